@@ -1,0 +1,1 @@
+"""The RaSE engine and the protocols that plugins implement. It knows no plugin."""

@@ -1,0 +1,21 @@
+"""Array helpers shared by every layer."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+
+def frozen(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
+    """Return a read-only, C-ordered view, so that a kernel compiles for one array type only."""
+    view = np.ascontiguousarray(values, dtype=dtype).view()
+    view.flags.writeable = False
+    return view
+
+
+def by_first_appearance(values: Array) -> Array:
+    """Code values 0, 1, ... in the order met, which does not depend on what they are called."""
+    _, first, codes = np.unique(values, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[codes]

@@ -1,0 +1,141 @@
+"""Read-only training data, and row subsets of it that copy no columns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from threading import RLock
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rase_core.arrays import Array, frozen
+
+T = TypeVar("T")
+
+
+class Memo:
+    """A cache that threads share, and that is left behind when sent to another process."""
+
+    def __init__(self) -> None:
+        self._values: dict[Any, Any] = {}
+        self._lock = RLock()
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return Memo, ()
+
+    def get(self, key: Any, compute: Callable[[], T]) -> T:
+        """Return the value under ``key``, computing it the first time."""
+        with self._lock:
+            if key not in self._values:
+                self._values[key] = compute()
+            return self._values[key]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Some rows of a feature-major store: ``X[i, j] = columns[j, index[i]]``."""
+
+    columns: Array
+    index: Array
+
+    @classmethod
+    def of(cls, X: ArrayLike) -> "Table":
+        """Wrap a matrix of shape (rows, features)."""
+        columns = frozen(np.asarray(X).T, np.float64)
+        return Table(columns, frozen(np.arange(columns.shape[1])))
+
+    @property
+    def n_samples(self) -> int:
+        """The number of rows, n."""
+        return len(self.index)
+
+    @property
+    def n_features(self) -> int:
+        """The number of columns, p."""
+        return len(self.columns)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether these are all the rows of the store, in its order."""
+        return np.array_equal(self.index, np.arange(self.columns.shape[1]))
+
+    @cached_property
+    def X(self) -> Array:
+        """The rows as a matrix of shape (n, p). On wide data, ``take`` is cheaper."""
+        return frozen(self.columns if self.is_whole else self.columns.take(self.index, axis=1)).T
+
+    def take(self, features: Array) -> Array:
+        """Return a copy of ``X[:, features]``."""
+        return self.columns[features].take(self.index, axis=1).T
+
+
+@dataclass(frozen=True, eq=False)
+class Data(Table):
+    """The rows that a learner is fitted on.
+
+    Rows are in an order that depends on their content alone, so that no result depends on the
+    order in which they were given. ``rows`` leads back to the caller's order.
+
+    Attributes
+    ----------
+    X : ndarray of shape (n, p)
+        The features, as float64.
+    y : ndarray of shape (n,)
+        Classes coded 0..K-1 in sorted order of the labels, or a numeric response.
+    n_classes : int
+        K, or 0 for regression. A subset may lack some classes.
+    weights : ndarray of shape (n,)
+        Positive, with mean 1.
+    groups : ndarray of shape (n,), or None
+        Integer codes of the rows that must stay on one side of a split.
+    rows : ndarray of shape (n,)
+        Each row's position in the arrays given to ``fit``.
+    center, scale : ndarray of shape (p,)
+        Each column's mean and standard deviation (1 if constant), over all training rows.
+    twin : ndarray of shape (p,)
+        The first column equal to each column, or -1 for a constant one.
+    given : tuple
+        The coded y and the groups in the caller's order, for splitters.
+    validation : Data or None
+        The validation data.
+    """
+
+    y: Array
+    n_classes: int
+    weights: Array
+    groups: Array | None
+    rows: Array
+    center: Array
+    scale: Array
+    twin: Array
+    given: tuple[Array, Array | None]
+    validation: "Data | None" = None
+    _memo: Memo = field(default_factory=Memo, repr=False)
+
+    @cached_property
+    def distinct_features(self) -> Array:
+        """The columns that are neither constant nor a copy of an earlier one."""
+        return frozen(np.flatnonzero(self.twin == np.arange(len(self.twin))))
+
+    @cached_property
+    def class_weights(self) -> Array:
+        """The total weight of each class."""
+        return frozen(np.bincount(self.y, self.weights, self.n_classes))
+
+    def memo(self, function: Callable[..., T], *args: Any) -> T:
+        """Return ``function(self, *args)``, computed once for these rows."""
+        return self._memo.get((function, *args), lambda: function(self, *args))
+
+    def subset(self, keep: Array, weights: Array | None = None) -> Self:
+        """Return the rows at positions ``keep``, optionally with new weights."""
+        weights = self.weights[keep] if weights is None else weights
+        return replace(
+            self,
+            index=frozen(self.index[keep]),
+            y=frozen(self.y[keep]),
+            weights=frozen(weights / weights.mean()),
+            groups=None if self.groups is None else frozen(self.groups[keep]),
+            rows=frozen(self.rows[keep]),
+            _memo=Memo(),
+        )

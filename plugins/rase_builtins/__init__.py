@@ -1,0 +1,1 @@
+"""The bundled plugins. They use only the hooks and protocols that any plugin has."""

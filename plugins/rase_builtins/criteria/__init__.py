@@ -1,0 +1,1 @@
+"""Criteria, and the metrics that they apply to predictions."""

@@ -1,0 +1,30 @@
+"""The one way in which kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+# parallel=True is unsafe under fork and under threads, so joblib supplies the parallelism.
+# These two fast-math flags let loops vectorise, and keep inf and NaN.
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc"},
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: F) -> F:
+    """Compile on first use a function that Python calls, and keep the result on disk."""
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # numba found no folder that it may write to
+        return numba.njit(**_OPTIONS)(function)
+
+
+def subroutine(function: F) -> F:
+    """Compile a function that only kernels call. It may not allocate, so it counts no references."""
+    return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)

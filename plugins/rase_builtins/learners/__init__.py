@@ -1,0 +1,1 @@
+"""Base learners, each beside its kernel."""

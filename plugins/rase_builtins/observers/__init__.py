@@ -1,0 +1,1 @@
+"""Observers of fits: MLflow tracking and the progress bar."""

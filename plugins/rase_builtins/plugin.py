@@ -1,0 +1,1 @@
+"""The hook implementations that name the bundled objects."""

@@ -1,0 +1,1 @@
+"""Subspace distributions and learner samplers."""

@@ -1,0 +1,204 @@
+"""A short vector type for numba, with arithmetic that reads like scalar code.
+
+A `Lanes` value is 8 float64 or 16 float32 numbers that stay in registers. LLVM maps it to
+whatever the processor has. Scalars mix freely with it: ``2.0 * load(a, (i, 0)) + 1.0``.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+
+Lanes: TypeAlias = Any
+DOUBLES = 8
+SINGLES = 16
+
+
+class LanesType(types.Type):
+    """The numba type of a vector."""
+
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(LanesType)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: LanesType) -> None:
+        element = manager.lookup(lanes.dtype).get_value_type()
+        super().__init__(manager, lanes, ir.VectorType(element, lanes.count))
+
+
+def _lanes_of(dtype: Any) -> LanesType:
+    return LanesType(dtype, 512 // dtype.bitwidth)
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesType) -> Any:
+    """Return a vector as it is, or a scalar in every lane."""
+    if isinstance(kind, LanesType):
+        return value
+    empty = ir.Constant(context.get_value_type(lanes), None)
+    first = builder.insert_element(
+        empty, context.cast(builder, value, kind, lanes.dtype), ir.IntType(32)(0)
+    )
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), lanes.count)(None))
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, args[0])
+    index = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True)
+    ]
+    index += [context.get_constant(types.intp, 0)] * (array_type.ndim - len(index))
+    pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)
+    return builder.bitcast(pointer, vector.as_pointer())
+
+
+@intrinsic
+def load(_: Any, array: Any, index: Any) -> Any:
+    """Read a vector from ``array[index]`` onwards. A missing last index means 0."""
+    lanes = _lanes_of(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(lanes)
+        return builder.load(_address(context, builder, signature, args, vector), align=4, typ=vector)
+
+    return lanes(array, index), generate
+
+
+@intrinsic
+def store(_: Any, array: Any, index: Any, value: Any) -> Any:
+    """Write a vector, or a scalar in every lane, from ``array[index]`` onwards."""
+    lanes = _lanes_of(array.dtype)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = _spread(context, builder, args[2], signature.args[2], lanes)
+        builder.store(vector, _address(context, builder, signature, args, vector.type), align=4)
+        return context.get_dummy_value()
+
+    return types.none(array, index, value), generate
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """Put a float64 or float32 in every lane."""
+    lanes = _lanes_of(value)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _spread(context, builder, args[0], value, lanes)
+
+    return lanes(value), generate
+
+
+def _typed(emit: Callable[..., Any], *kinds: Any) -> Any:
+    """Type a lane-by-lane operation, whose scalar arguments are spread first."""
+    lanes = next(kind for kind in kinds if isinstance(kind, LanesType))
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = zip(args, signature.args, strict=True)
+        return emit(builder, *(_spread(context, builder, *pair, lanes) for pair in pairs))
+
+    return lanes(*kinds), generate
+
+
+def _define_operator(instruction: str, *operators: Any) -> None:
+    @intrinsic
+    def apply(_: Any, a: Any, b: Any) -> Any:
+        return _typed(lambda ir_, x, y: getattr(ir_, instruction)(x, y, flags=["contract"]), a, b)
+
+    def select(a, b):  # type: ignore[no-untyped-def]  # numba compares the two signatures
+        if isinstance(a, LanesType) or isinstance(b, LanesType):
+            return lambda a, b: apply(a, b)
+        return None
+
+    for symbol in operators:
+        overload(symbol)(select)
+
+
+_define_operator("fadd", operator.add, operator.iadd)
+_define_operator("fsub", operator.sub, operator.isub)
+_define_operator("fmul", operator.mul, operator.imul)
+_define_operator("fdiv", operator.truediv, operator.itruediv)
+
+
+def _where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
+
+
+def _integers_like(vector: Any) -> Any:
+    return ir.VectorType(ir.IntType(512 // vector.type.count), vector.type.count)
+
+
+@intrinsic
+def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """Return ``then if a < b else otherwise``."""
+    return _typed(_where_less, a, b, then, otherwise)
+
+
+@intrinsic
+def maximum(_: Any, a: Any, b: Any) -> Any:
+    """Return the larger of two values."""
+    return _typed(lambda builder, x, y: _where_less(builder, y, x, x, y), a, b)
+
+
+@intrinsic
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    """Return the smaller of two values."""
+    return _typed(lambda builder, x, y: _where_less(builder, x, y, x, y), a, b)
+
+
+@intrinsic
+def ordered(_: Any, a: Any, b: Any) -> Any:
+    """Return (smaller, larger) of two non-negative values, compared as integers for speed."""
+    pair = types.UniTuple(a, 2)
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        x, y = (builder.bitcast(value, _integers_like(value)) for value in args)
+        less = builder.icmp_signed("<", x, y)
+        values = builder.select(less, x, y), builder.select(less, y, x)
+        return context.make_tuple(builder, pair, [builder.bitcast(v, args[0].type) for v in values])
+
+    return pair(a, b), generate
+
+
+@intrinsic
+def sqrt(_: Any, a: Any) -> Any:
+    """Return the square root."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        name = f"llvm.sqrt.v{a.count}f{a.dtype.bitwidth}"
+        kind = ir.FunctionType(x.type, [x.type])
+        return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [x])
+
+    return _typed(emit, a)
+
+
+@intrinsic
+def shift_bits(_: Any, a: Any, places: Any) -> Any:
+    """Shift the bit pattern left by ``places``, or right if that is negative."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        bits = builder.bitcast(args[0], _integers_like(args[0]))
+        shift = builder.shl if places.literal_value > 0 else builder.lshr
+        amount = ir.Constant(bits.type, [abs(places.literal_value)] * a.count)
+        return builder.bitcast(shift(bits, amount), args[0].type)
+
+    return (a(a, places), generate) if isinstance(places, types.IntegerLiteral) else None
+
+
+@intrinsic
+def or_bits(_: Any, a: Any, b: Any) -> Any:
+    """Return the union of two bit patterns."""
+
+    def emit(builder: Any, x: Any, y: Any) -> Any:
+        integers = _integers_like(x)
+        union = builder.or_(builder.bitcast(x, integers), builder.bitcast(y, integers))
+        return builder.bitcast(union, x.type)
+
+    return _typed(emit, a, b)

@@ -1,0 +1,130 @@
+"""The base of every estimator: it reports fits to observers, and takes plugins to workers."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+
+from rase_core.arrays import Array
+from rase_core.events import RoundResult, Run, RunRecord
+from rase_core.registry import Registry
+from rase_plugins._registration import build_registry, pack_runtime
+
+
+class Reporter:
+    """Sends one fit's events to its observers."""
+
+    def __init__(self, estimator: "ObservedEstimator") -> None:
+        self._estimator = estimator
+        self.run: Run | None = None
+        self.registry: Registry = build_registry(
+            [*estimator._observers(), *(estimator.plugins or ())],
+            getattr(estimator, "_carried_plugins", None),
+        )
+
+    def start(
+        self,
+        params: dict[str, Any],
+        seed: int,
+        plugins: dict[str, str],
+        shape: tuple[int, int],
+        digest: str,
+    ) -> None:
+        """Announce a fit whose input has been validated, and set ``record_``."""
+        estimator = self._estimator
+        names = getattr(estimator, "feature_names_in_", None)
+        estimator.record_ = RunRecord(
+            type(estimator).__name__, params, seed, plugins, *shape, digest, names
+        )
+        self.run = Run(estimator.record_, estimator)
+        self.registry.hook.rase_fit_start(run=self.run)
+        estimator.run_id_ = self.run.notes.get("run_id")
+
+    def progress(self, done: int, total: int) -> None:
+        """Announce progress."""
+        self.registry.hook.rase_progress(run=self.run, done=done, total=total)
+
+    def round_end(self, result: RoundResult) -> None:
+        """Announce the result of a round."""
+        self.registry.hook.rase_round_end(run=self.run, result=result)
+
+    def end(self, error: BaseException | None) -> None:
+        """Announce the end, if the start was announced."""
+        if self.run is not None:
+            self.registry.hook.rase_fit_end(run=self.run, error=error)
+            if error is None:
+                self._estimator.run_id_ = self.run.notes.get("run_id")
+
+
+class ObservedEstimator(BaseEstimator):
+    """An estimator with the parameters ``tracking``, ``plugins``, ``verbose``, ``random_state``.
+
+    Once fitted it has ``record_``, ``history_`` and ``run_id_``.
+    """
+
+    tracking: Any
+    plugins: Any
+    verbose: Any
+    random_state: Any
+    record_: RunRecord
+    history_: list[RoundResult]
+    run_id_: str | None
+
+    @contextmanager
+    def _reporting(self) -> Iterator[Reporter]:
+        """Wrap the whole of ``fit``. A fit that fails leaves the estimator as it was."""
+        before = dict(vars(self))
+        reporter = Reporter(self)
+        try:
+            yield reporter
+        except BaseException as error:
+            vars(self).clear()
+            vars(self).update(before)
+            reporter.end(error)
+            raise
+        reporter.end(None)
+
+    def _observers(self) -> list[object]:
+        """Return the observers that ``tracking`` and ``verbose`` ask for."""
+        return []
+
+    def _draw_seed(self) -> int:
+        """Return an integer that, as ``random_state``, repeats this fit."""
+        if self.random_state is None:
+            return int(np.random.default_rng().integers(2**32))
+        if isinstance(self.random_state, np.random.Generator):
+            return int(self.random_state.integers(2**32))
+        generator = check_random_state(self.random_state)
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(generator.randint(2**31))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        plugins = state.pop("_carried_plugins", {})
+        if hasattr(self, "record_"):
+            used = {tuple(key.split(" ", 1)) for key in self.record_.plugins}
+            plugins = {key: packed for key, packed in plugins.items() if key in used}
+            plugins |= pack_runtime((kind, name) for kind, name in used)
+        else:
+            plugins = plugins | pack_runtime()
+        return state | {"_carried_plugins": plugins} if plugins else state
+
+    def __sklearn_clone__(self) -> Self:
+        clone = super().__sklearn_clone__()
+        vars(clone).update({k: v for k, v in vars(self).items() if k.startswith("_carried_")})
+        return clone
+
+
+def digest_of(*arrays: Array | None) -> str:
+    """Return a short hash of the arrays' values."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        if array is not None:
+            digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]

@@ -1,0 +1,130 @@
+"""Registration at run time, and the registry that each fit sees."""
+
+import inspect
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import version
+from typing import Any, TypeVar
+
+import cloudpickle
+
+from rase_core.hookspecs import hookimpl
+from rase_core.registry import HOOK_OF_KIND, Registration, Registry, Source, installed_sources
+
+T = TypeVar("T")
+_RUNTIME = "registered at run time"
+# In order of registration, keyed by (kind, name), where a whole plugin has the kind "plugin".
+_runtime: dict[tuple[str, str], object] = {}
+
+
+class _OneName:
+    """The plugin behind ``register_learner`` and its kin."""
+
+    def __init__(self, kind: str, name: str, value: object) -> None:
+        setattr(self, HOOK_OF_KIND[kind], hookimpl(lambda: {name: value}))
+
+
+def _remember(kind: str, name: str, value: T) -> T:
+    if not isinstance(name, str) or name == "auto":
+        raise ValueError(f"A {kind}'s name must be a string other than 'auto'; got {name!r}.")
+    _runtime.pop((kind, name), None)
+    _runtime[kind, name] = value
+    return value
+
+
+def register_learner(name: str, learner: T) -> T:
+    """Name a `Learner` or a scikit-learn estimator, replacing any learner of that name."""
+    return _remember("learner", name, learner)
+
+
+def register_criterion(name: str, criterion: T) -> T:
+    """Name a function of `Candidates`, replacing any criterion of that name."""
+    return _remember("criterion", name, criterion)
+
+
+def register_distribution(name: str, distribution: T) -> T:
+    """Name a function ``(rng, count, context)``, replacing any distribution of that name."""
+    return _remember("distribution", name, distribution)
+
+
+def register_learner_sampler(name: str, sampler: T) -> T:
+    """Name a function ``(prior, zeta)``, replacing any learner sampler of that name."""
+    return _remember("learner_sampler", name, sampler)
+
+
+def _plugin_name(plugin: object) -> str:
+    named = plugin if inspect.ismodule(plugin) or inspect.isclass(plugin) else type(plugin)
+    return f"{getattr(named, '__module__', '')}.{named.__name__}".lstrip(".")
+
+
+def register(plugin: T, name: str | None = None) -> T:
+    """Add a plugin to every later fit.
+
+    Parameters
+    ----------
+    plugin : module or object
+        It has functions marked with `hookimpl`. A misspelt hook is an error.
+    name : str, optional
+        It replaces an earlier plugin of this name, by default that of its class or module, so
+        running a notebook cell again does not add it twice.
+    """
+    Registry([Source(plugin, _RUNTIME)]).registrations()
+    return _remember("plugin", name or _plugin_name(plugin), plugin)
+
+
+def unregister(name_or_object: object) -> None:
+    """Undo every registration at run time of this name or this object."""
+    keys = [
+        key
+        for key, value in _runtime.items()
+        if value is name_or_object or (isinstance(name_or_object, str) and key[1] == name_or_object)
+    ]
+    if not keys:
+        raise ValueError(f"{name_or_object!r} was not registered at run time.")
+    for key in keys:
+        del _runtime[key]
+
+
+def list_plugins() -> list[Registration]:
+    """List every named learner, criterion, distribution and learner sampler.
+
+    Returns
+    -------
+    list of (kind, name, origin, value)
+        ``origin`` is a package and its version, or "registered at run time".
+    """
+    return sorted(build_registry().registrations(), key=lambda entry: entry[:3])
+
+
+def pack_runtime(only: Iterable[tuple[str, str]] | None = None) -> dict[tuple[str, str], bytes]:
+    """Serialise what was registered at run time, for a process that never ran the registration."""
+    packed = {}
+    for key in _runtime.keys() if only is None else _runtime.keys() & set(only):
+        # One plugin that cannot travel must not stop estimators that never use it.
+        with suppress(Exception):
+            packed[key] = cloudpickle.dumps(_runtime[key])
+    return packed
+
+
+@cache
+def _bundled() -> Source:
+    from rase_builtins import plugin  # imports numba, so it waits for the first fit
+
+    return Source(plugin, f"rase-plugins {version('rase-plugins')}", installed=True)
+
+
+def build_registry(
+    plugins: Iterable[object] = (), carried: Mapping[tuple[str, str], bytes] | None = None
+) -> Registry:
+    """Gather the plugins: installed, carried here, registered here, and given to the estimator."""
+    runtime: dict[tuple[str, str], Any] = {
+        key: cloudpickle.loads(packed)
+        for key, packed in (carried or {}).items()
+        if key not in _runtime
+    }
+    sources = [_bundled(), *installed_sources()]
+    for (kind, name), value in (runtime | _runtime).items():
+        sources.append(Source(value if kind == "plugin" else _OneName(kind, name, value), _RUNTIME))
+    sources += [Source(plugin, f"plugins=[{_plugin_name(plugin)}]") for plugin in plugins]
+    return Registry(sources)
