@@ -96,8 +96,8 @@ def make_decaying_lda(
 ) -> Simulation:
     """Draw model M1': two Gaussian classes with fifty signals of fading strength.
 
-    ``x | y ~ N(y * Sigma b, Sigma)``, with ``Sigma = AR(0.5)`` and ``b_j = 0.9 ** j`` up to
-    j = 50, then 0.
+    ``x | y ~ N(y * 0.556 * Sigma b, Sigma)``, with ``Sigma = AR(0.5)`` and ``b_j = 0.9 ** j`` up
+    to j = 50, then 0.
 
     Parameters
     ----------
@@ -114,7 +114,7 @@ def make_decaying_lda(
         ``(X, y, signals)``, with signals 0 to 49.
     """
     rng = _checked_generator(n_samples, n_features, random_state, min_features=50)
-    return _draw_lda(rng, n_samples, n_features, 0.9 ** np.arange(1, 51))
+    return _draw_lda(rng, n_samples, n_features, 0.556 * 0.9 ** np.arange(1, 51))
 
 
 def make_gamma_classes(
