@@ -1,6 +1,7 @@
 """The base of every estimator: it reports fits to observers, and takes plugins to workers."""
 
 import hashlib
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
@@ -10,6 +11,14 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
+from rase_builtins.observers.autolog import AutologGuard
+from rase_builtins.observers.destination import (
+    is_switched_off,
+    note_cloning_thread,
+    with_destination,
+)
+from rase_builtins.observers.progress import LONG_FIT_SECONDS, ProgressBar, someone_is_watching
+from rase_builtins.observers.tracker import MLflowTracker
 from rase_core.arrays import Array
 from rase_core.events import RoundResult, Run, RunRecord
 from rase_core.registry import Registry
@@ -83,15 +92,32 @@ class ObservedEstimator(BaseEstimator):
         try:
             yield reporter
         except BaseException as error:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__.clear()
+            self.__dict__.update(before)
             reporter.end(error)
             raise
         reporter.end(None)
 
     def _observers(self) -> list[object]:
         """Return the observers that ``tracking`` and ``verbose`` ask for."""
-        return []
+        if not isinstance(self.tracking, bool | np.bool_ | MLflowTracker):
+            # Only the type is named, since a URI given by mistake may hold credentials.
+            raise ValueError(
+                "tracking must be True, False or MLflowTracker(tracking_uri=..., experiment=...); "
+                f"got a value of type {type(self.tracking).__name__}."
+            )
+        if not isinstance(self.verbose, Integral | np.bool_) and self.verbose != "auto":
+            raise ValueError(f"verbose must be 'auto', True or False; got {self.verbose!r}.")
+        observers: list[object] = [AutologGuard()] if "mlflow" in sys.modules else []
+        if self.tracking and not is_switched_off(self):
+            is_tracker = isinstance(self.tracking, MLflowTracker)
+            observers.append(self.tracking if is_tracker else MLflowTracker())
+        if self.verbose == "auto":
+            if someone_is_watching():
+                observers.append(ProgressBar(delay=LONG_FIT_SECONDS, leave=False))
+        elif self.verbose:
+            observers.append(ProgressBar(delay=0, leave=True))
+        return observers
 
     def _draw_seed(self) -> int:
         """Return an integer that, as ``random_state``, repeats this fit."""
@@ -105,7 +131,7 @@ class ObservedEstimator(BaseEstimator):
         return int(generator.randint(2**31))
 
     def __getstate__(self) -> dict[str, Any]:
-        state = dict(super().__getstate__())
+        state = with_destination(self, dict(super().__getstate__()))
         plugins = state.pop("_carried_plugins", {})
         if hasattr(self, "record_"):
             used = {tuple(key.split(" ", 1)) for key in self.record_.plugins}
@@ -118,6 +144,7 @@ class ObservedEstimator(BaseEstimator):
     def __sklearn_clone__(self) -> Self:
         clone = super().__sklearn_clone__()
         vars(clone).update({k: v for k, v in vars(self).items() if k.startswith("_carried_")})
+        note_cloning_thread(clone)
         return clone
 
 

@@ -1,0 +1,143 @@
+"""Logging to MLflow after a fit."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from numpy.typing import ArrayLike
+from sklearn.base import is_classifier
+from sklearn.metrics import mean_squared_error, zero_one_loss
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+
+from rase_builtins.observers.destination import is_switched_off
+from rase_builtins.observers.tracker import MLflowTracker, load_mlflow
+from rase_plugins._observed import ObservedEstimator
+
+__all__ = ["MLflowTracker", "log_history", "log_test_error"]
+
+
+def log_history(
+    model: Any,
+    *,
+    tracking_uri: str | None = None,
+    experiment: str | None = None,
+    run_name: str | None = None,
+    tags: Mapping[str, object] | None = None,
+    log_model: bool | None = None,
+) -> str:
+    """Log a fitted model's ``record_`` and ``history_`` as a new run, and set its ``run_id_``.
+
+    It logs even if tracking is turned off.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted estimator of this library, or a pipeline or a search that holds one.
+    tracking_uri, experiment, run_name, tags, log_model : optional
+        As in `MLflowTracker`. The defaults are those of the model's own tracker.
+
+    Returns
+    -------
+    str
+        The run's id.
+
+    Raises
+    ------
+    RuntimeError
+        If the store fails.
+    """
+    load_mlflow()
+    from rase_builtins.observers.run_log import RunLog
+
+    model = _tracked_part(model)
+    tracker = _tracker_of(
+        model,
+        tracking_uri=tracking_uri,
+        experiment=experiment,
+        run_name=run_name,
+        tags=tags,
+        log_model=log_model,
+    )
+    try:
+        log = RunLog(model.record_, tracker.destination(model))
+        log.store.try_again()
+        log.start(tracker.run_name, tracker.tags or {})
+        model.run_id_ = log.info.run_id
+        tracker.complete(log, model, None)
+    except Exception as error:
+        # The original error may quote the URI's credentials.
+        raise RuntimeError(tracker.describe(error, model)) from None
+    return log.info.run_id
+
+
+def log_test_error(
+    model: Any, X: ArrayLike, y: ArrayLike, *, tracking_uri: str | None = None
+) -> float:
+    """Measure a model's error on test data, and add it to the model's run as ``test_error``.
+
+    If the error cannot be logged, it is returned all the same, with a warning.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted classifier or regressor of this library, or a pipeline or a search that holds
+        one of its estimators.
+    X, y : array-like
+        The test data.
+    tracking_uri : str, optional
+        The store that holds the run. It is needed only if another process made the run, in a
+        store that is neither the tracker's nor the current one.
+
+    Returns
+    -------
+    float
+        The error rate of a classifier, or the mean squared error of a regressor.
+    """
+    tracked = _tracked_part(model)
+    if not hasattr(model, "predict"):
+        raise TypeError(f"{type(tracked).__name__} does not predict, so it has no test error.")
+    loss = zero_one_loss if is_classifier(model) else mean_squared_error
+    test_error = float(loss(y, model.predict(X)))
+    if tracked.run_id_ is not None:
+        _log_test_error(tracked, test_error, tracking_uri)
+    elif tracked.tracking and not is_switched_off(tracked):
+        warnings.warn("The model has no run. Call log_history(model) first.", stacklevel=2)
+    return test_error
+
+
+def _log_test_error(model: Any, test_error: float, tracking_uri: str | None) -> None:
+    load_mlflow()
+    from rase_builtins.observers.run_log import metrics_of, uri_of_run
+    from rase_builtins.observers.store import Store, absolute_uri
+
+    tracker = _tracker_of(model, tracking_uri=tracking_uri or uri_of_run.get(model.run_id_))
+    metrics = metrics_of({"test_error": test_error}, model.history_[-1].iteration)
+    try:
+        place = tracker.destination(model)
+        store = Store(absolute_uri(place.uri, place.folder))
+        store.call(lambda backend: backend.log_batch(model.run_id_, metrics, [], []))
+    except Exception as error:
+        advice = "If the run is in another store, pass tracking_uri."
+        warnings.warn(f"{tracker.describe(error, model)} {advice}", stacklevel=3)
+
+
+def _tracked_part(model: Any) -> Any:
+    """Return the last estimator of ours that the model holds."""
+    parts = [model]
+    while parts:
+        part = parts.pop()
+        if isinstance(part, ObservedEstimator):
+            check_is_fitted(part)
+            return part
+        if isinstance(part, Pipeline):
+            parts += [step for _, step in part.steps]
+        elif hasattr(part, "best_estimator_"):
+            parts.append(part.best_estimator_)
+    raise TypeError(f"Expected a fitted estimator of rase_plugins; got {type(model).__name__}.")
+
+
+def _tracker_of(model: Any, **settings: Any) -> MLflowTracker:
+    own = model.tracking if isinstance(model.tracking, MLflowTracker) else MLflowTracker()
+    return replace(own, **{name: value for name, value in settings.items() if value is not None})
