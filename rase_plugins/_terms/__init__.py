@@ -1,0 +1,1 @@
+"""The parts of random-projection term selection."""
