@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from rase_builtins.observers.destination import is_switched_off
-from rase_builtins.observers.tracker import MLflowTracker, load_mlflow
+from rase_builtins.observers.tracker import MLflowTracker
 from rase_plugins._observed import ObservedEstimator
 
 __all__ = ["MLflowTracker", "log_history", "log_test_error"]
@@ -48,7 +48,6 @@ def log_history(
     RuntimeError
         If the store fails.
     """
-    load_mlflow()
     from rase_builtins.observers.run_log import RunLog
 
     model = _tracked_part(model)
@@ -108,7 +107,6 @@ def log_test_error(
 
 
 def _log_test_error(model: Any, test_error: float, tracking_uri: str | None) -> None:
-    load_mlflow()
     from rase_builtins.observers.run_log import metrics_of, uri_of_run
     from rase_builtins.observers.store import Store, absolute_uri
 

@@ -1,12 +1,9 @@
 """The observer that logs fits to MLflow. MLflow itself is loaded by the first tracked fit."""
 
-import random
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
-from functools import cache
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 from rase_builtins.observers.credentials import scrub, without_credentials
@@ -20,14 +17,6 @@ if TYPE_CHECKING:
 
 # The kinds of failure that each place has been warned about since it last took a whole run.
 _warned: dict[tuple[str | None, ...], set[type]] = {}
-
-
-@cache
-def load_mlflow() -> None:
-    """Import MLflow, and undo the draw from the user's `random` that its imports make."""
-    state = random.getstate()
-    import_module("rase_builtins.observers.run_log")
-    random.setstate(state)
 
 
 @dataclass(frozen=True, repr=False)
@@ -88,7 +77,6 @@ class MLflowTracker:
         if is_switched_off(run.estimator):
             return
         with self._warning_instead_of_raising(run):
-            load_mlflow()
             from rase_builtins.observers.run_log import RunLog
 
             log = run.notes[self._note] = RunLog(run.record, self.destination(run.estimator))
