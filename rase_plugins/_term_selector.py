@@ -1,7 +1,7 @@
 """The estimator that chooses interaction terms by random projections."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Self
 
@@ -54,7 +54,7 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
         "blocks" bisects a few candidates at a time, moves the best into the model and repeats.
         "published" bisects all candidates once, and finds nothing when K is well above n.
     block_size : int or "auto", default="auto"
-        The candidates in a block. "auto" is n / 10, at least 2 and at most 20.
+        The candidates in a block, up to 200. "auto" is n / 10, at least 2 and at most 20.
     n_projections : int, default=200
         The draws of s in each test (rep).
     alpha : float, default=0.1
@@ -129,8 +129,8 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
         degree: int = 2,
         *,
         interaction_only: bool = True,
-        terms: Iterable[Iterable[int | str]] | None = None,
-        base_terms: str | Iterable[Iterable[int | str]] = "linear",
+        terms: Sequence[Sequence[int | str]] | None = None,
+        base_terms: str | Sequence[Sequence[int | str]] = "linear",
         center: bool = True,
         procedure: str = "blocks",
         block_size: int | str = "auto",
@@ -164,7 +164,7 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
     @classmethod
     def as_published(cls, **overrides: Any) -> Self:
         """Return a selector with the paper's procedure and settings, and any overrides."""
-        published = {
+        published: dict[str, Any] = {
             "procedure": "published",
             "center": False,
             "n_projections": 200,
@@ -292,7 +292,8 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
         return pd.DataFrame(self.history_[-1].tables["terms"]).set_index("term")
 
     def _check_parameters(self) -> None:
-        for name in ("degree", "n_projections", "max_candidates"):
+        check_scalar(self.degree, "degree", Integral, min_val=1, max_val=20)
+        for name in ("n_projections", "max_candidates"):
             check_scalar(getattr(self, name), name, Integral, min_val=1)
         for name in ("interaction_only", "center"):
             check_scalar(getattr(self, name), name, (bool, np.bool_))
@@ -303,7 +304,7 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
         if self.procedure not in ("blocks", "published"):
             raise ValueError(f'procedure must be "blocks" or "published", got {self.procedure!r}.')
         if self.block_size != "auto":
-            check_scalar(self.block_size, "block_size", Integral, min_val=1, max_val=1000)
+            check_scalar(self.block_size, "block_size", Integral, min_val=1, max_val=200)
 
     def _list_terms(self, scaled: Array) -> tuple[list[Term], Array]:
         """Return the base terms and the packed candidates, or refuse what cannot be fitted."""

@@ -9,7 +9,7 @@ one call and split them. Time and memory are linear in the number of features.
 """
 
 from numbers import Integral
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import cho_solve_banded, cholesky_banded, solve_banded
@@ -17,6 +17,7 @@ from scipy.signal import lfilter
 from sklearn.utils import check_scalar
 
 from rase_core.arrays import Array
+from rase_plugins._random import Seed, as_generator
 
 __all__ = [
     "Simulation",
@@ -33,8 +34,6 @@ __all__ = [
     "make_sparse_lda",
     "make_sparse_qda",
 ]
-
-_Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 
 # The upper triangle of what class 1 adds to the precision matrix in M3, by zero-based position.
 _QDA_PRECISION_CHANGE = {
@@ -66,7 +65,7 @@ class Simulation(NamedTuple):
 
 
 def make_sparse_lda(
-    n_samples: int = 200, *, n_features: int = 400, random_state: _Seed = None
+    n_samples: int = 200, *, n_features: int = 400, random_state: Seed = None
 ) -> Simulation:
     """Draw model M1: two Gaussian classes that differ along three features.
 
@@ -92,7 +91,7 @@ def make_sparse_lda(
 
 
 def make_decaying_lda(
-    n_samples: int = 200, *, n_features: int = 400, random_state: _Seed = None
+    n_samples: int = 200, *, n_features: int = 400, random_state: Seed = None
 ) -> Simulation:
     """Draw model M1': two Gaussian classes with fifty signals of fading strength.
 
@@ -118,7 +117,7 @@ def make_decaying_lda(
 
 
 def make_gamma_classes(
-    n_samples: int = 200, *, n_features: int = 400, random_state: _Seed = None
+    n_samples: int = 200, *, n_features: int = 400, random_state: Seed = None
 ) -> Simulation:
     """Draw model M2: two classes of independent gamma features.
 
@@ -150,7 +149,7 @@ def make_gamma_classes(
 
 
 def make_sparse_qda(
-    n_samples: int = 200, *, n_features: int = 200, random_state: _Seed = None
+    n_samples: int = 200, *, n_features: int = 200, random_state: Seed = None
 ) -> Simulation:
     """Draw model M3: two Gaussian classes that differ in mean and in covariance.
 
@@ -184,7 +183,7 @@ def make_sparse_qda(
 
 
 def make_gaussian_clusters(
-    n_samples: int = 200, *, n_features: int = 200, random_state: _Seed = None
+    n_samples: int = 200, *, n_features: int = 200, random_state: Seed = None
 ) -> Simulation:
     """Draw model M4: each class is five tight clusters in five features.
 
@@ -210,7 +209,7 @@ def make_gaussian_clusters(
 
 
 def make_diffuse_clusters(
-    n_samples: int = 200, *, n_features: int = 200, random_state: _Seed = None
+    n_samples: int = 200, *, n_features: int = 200, random_state: Seed = None
 ) -> Simulation:
     """Draw model M4': each class is five wide clusters in thirty features.
 
@@ -236,7 +235,7 @@ def make_diffuse_clusters(
 
 
 def make_hidden_linear_signal(
-    n_samples: int = 100, *, n_features: int = 1000, random_state: _Seed = None
+    n_samples: int = 100, *, n_features: int = 1000, random_state: Seed = None
 ) -> Simulation:
     """Draw example Ex1: a linear response that is uncorrelated with one of its signals.
 
@@ -268,7 +267,7 @@ def make_hidden_linear_signal(
 
 
 def make_shifted_heavy_tails(
-    n_samples: int = 200, *, n_features: int = 2000, random_state: _Seed = None
+    n_samples: int = 200, *, n_features: int = 2000, random_state: Seed = None
 ) -> Simulation:
     """Draw example Ex2: a response with heavy-tailed noise, seen through shifted features.
 
@@ -297,7 +296,7 @@ def make_shifted_heavy_tails(
 
 
 def make_interactions(
-    n_samples: int = 200, *, n_features: int = 2000, random_state: _Seed = None
+    n_samples: int = 200, *, n_features: int = 2000, random_state: Seed = None
 ) -> Simulation:
     """Draw example Ex3: a response made of two interactions among correlated features.
 
@@ -328,7 +327,7 @@ def make_interactions(
 
 
 def make_nonlinear_interactions(
-    n_samples: int = 300, *, n_features: int = 1000, random_state: _Seed = None
+    n_samples: int = 300, *, n_features: int = 1000, random_state: Seed = None
 ) -> Simulation:
     """Draw example Ex4: a response with nonlinear interactions of up to four features.
 
@@ -361,7 +360,7 @@ def make_nonlinear_interactions(
 
 
 def make_gaussian_xor(
-    n_samples: int = 200, *, n_features: int = 2000, random_state: _Seed = None
+    n_samples: int = 200, *, n_features: int = 2000, random_state: Seed = None
 ) -> Simulation:
     """Draw example Ex5: two classes that no single feature tells apart.
 
@@ -389,7 +388,7 @@ def make_gaussian_xor(
 
 
 def make_hidden_multinomial(
-    n_samples: int = 200, *, n_features: int = 2000, random_state: _Seed = None
+    n_samples: int = 200, *, n_features: int = 2000, random_state: Seed = None
 ) -> Simulation:
     """Draw example Ex6: four classes, with one signal that is independent of the class.
 
@@ -422,13 +421,11 @@ def make_hidden_multinomial(
 
 
 def _checked_generator(
-    n_samples: int, n_features: int, random_state: _Seed, min_features: int
+    n_samples: int, n_features: int, random_state: Seed, min_features: int
 ) -> np.random.Generator:
     check_scalar(n_samples, "n_samples", Integral, min_val=1)
     check_scalar(n_features, "n_features", Integral, min_val=min_features)
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31)
-    return np.random.default_rng(random_state)
+    return as_generator(random_state)
 
 
 def _draw_autoregressive(

@@ -38,7 +38,7 @@ class Search:
         base, total = self.test.fit, len(self.candidates)
         projector = RowProjector(self.factors, self.candidates, base)
         nominees, trace = bisect(projector, total, self.test, retest_alone=False)
-        self.progress(total, total)
+        self.progress(1, 1)
         _, independent = base.extend(self._values(nominees))
         kept = np.array(nominees, int)[independent[: base.df - 1]]
         if len(kept):
@@ -50,9 +50,8 @@ class Search:
         total = len(self.candidates)
         n_blocks = -(-total // block_size)
         # Shuffled, since neighbours in the list share a column. Padding is -1.
-        blocks = np.full(n_blocks * block_size, -1)
-        blocks[:total] = self.test.rng.permutation(total)
-        blocks = blocks.reshape(n_blocks, block_size)
+        blocks = np.full((n_blocks, block_size), -1)
+        blocks.flat[:total] = self.test.rng.permutation(total)
         # The base terms are most of the work, so they are taken out once for all passes.
         base_grams = np.empty((n_blocks, block_size, block_size))
         squares = np.empty(blocks.shape)
@@ -84,8 +83,7 @@ class Search:
                             (block, s._replace(left=members[s.left], right=members[s.right]))
                             for s in splits
                         ]
-                done = min(at.stop * block_size, total)
-                self.progress(len(seen) * total + done, (len(seen) + 1) * total)
+                self.progress(len(seen) * n_blocks + at.stop, (len(seen) + 1) * n_blocks)
             seen.append(selected)
             selected = self._prune(selected + self._admit(fit, sorted(nominees)))
             yield Pass(selected, len(nominees), trace)

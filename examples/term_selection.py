@@ -1,0 +1,19 @@
+"""Find the three pairwise terms that matter among 780, from 200 rows."""
+
+import numpy as np
+import pandas as pd
+
+import rase_plugins as rase
+
+rng = np.random.default_rng(0)
+X = pd.DataFrame(rng.uniform(-1, 1, (1200, 40))).add_prefix("x")
+y = X.x0 + 2 * (X.x0 * X.x1 + X.x7 * X.x20 - X.x12 * X.x33) + rng.normal(0, 0.5, len(X))
+
+selector = rase.RandomProjectionTermSelector(random_state=0).fit(X[:200], y[:200])
+
+print(f"{len(selector.selected_terms_)} of {selector.n_candidates_} candidates selected:")
+print(selector.summary().query("role == 'selected'"))
+print(f"\nR^2 on new rows: {selector.score(X[200:], y[200:]):.2f}")
+
+print("\nThe first tests:")
+print(pd.DataFrame(selector.trace_).head(6).to_string(index=False, max_colwidth=24))
