@@ -73,6 +73,16 @@ def test_finds_nothing_in_noise():
     assert found.count([]) >= 92
 
 
+def test_near_copies_give_way_to_the_true_terms():
+    terms, exact = [(0, 1), (5, 9), (12, 17)], 0
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        X = rng.standard_normal((200, 20)) @ linalg.cholesky(linalg.toeplitz(0.99 ** np.arange(20)))
+        y = 2 * X[:, terms].prod(axis=2).sum(axis=1) + rng.normal(0, 0.5, 200)
+        exact += select(X, y, seed).selected_terms_ == terms
+    assert exact >= 22
+
+
 def test_many_rows_reveal_a_weak_term():
     X, y = simulate(30, 5000, [(3, 4)], noise=5)
     assert select(X, y).selected_terms_ == [(3, 4)]

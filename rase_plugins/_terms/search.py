@@ -85,7 +85,8 @@ class Search:
                         ]
                 self.progress(len(seen) * n_blocks + at.stop, (len(seen) + 1) * n_blocks)
             seen.append(selected)
-            selected = self._prune(selected + self._admit(fit, sorted(nominees)))
+            nominees.sort()
+            selected = self._prune(self._swap(selected + self._admit(fit, nominees), nominees))
             yield Pass(selected, len(nominees), trace)
 
     def aliases(self, selected: list[int]) -> dict[int, list[int]]:
@@ -115,6 +116,18 @@ class Search:
     def _values(self, positions: Array | list[int]) -> Array:
         return evaluate(self.factors, self.candidates[positions])
 
+    def _best(self, fit: Fit, options: list[int]) -> tuple[int, float]:
+        """Return the option that would explain most beside a fit's terms, and how much."""
+        gains = np.empty(len(options))
+        for at in slabs(len(options), len(fit.residual)):
+            values = self._values(options[at])
+            rest = fit.unexplained(values)
+            floor = ALIASED * np.einsum("ij,ij->i", values, values)
+            gains[at] = explained(rest @ fit.residual, np.einsum("ij,ij->i", rest, rest), floor)
+        # Of aliased options the first wins, not the one that rounding favours.
+        best = np.argmax(gains >= gains.max() * (1 - 1e-6))
+        return options[best], gains[best]
+
     def _admit(self, fit: Fit, nominees: list[int]) -> list[int]:
         """Add the best nominee while it passes the final test.
 
@@ -122,20 +135,21 @@ class Search:
         """
         admitted: list[int] = []
         while nominees and fit.df >= MIN_DF:
-            gains = np.empty(len(nominees))
-            for at in slabs(len(nominees), len(fit.residual)):
-                values = self._values(nominees[at])
-                rest = fit.unexplained(values)
-                floor = ALIASED * np.einsum("ij,ij->i", values, values)
-                gains[at] = explained(rest @ fit.residual, np.einsum("ij,ij->i", rest, rest), floor)
-            # Of aliased nominees the first wins, not the one that rounding favours.
-            best = int(np.argmax(gains >= gains.max() * (1 - 1e-6)))
-            variance = max(fit.rss - gains[best], ALIASED * fit.rss) / (fit.df - 1)
-            if gains[best] <= critical_square(self.final_level, fit.df - 1) * variance:
+            best, gain = self._best(fit, nominees)
+            variance = max(fit.rss - gain, ALIASED * fit.rss) / (fit.df - 1)
+            if gain <= critical_square(self.final_level, fit.df - 1) * variance:
                 break
-            admitted.append(nominees.pop(best))
-            fit, _ = fit.extend(self._values(admitted[-1:]))
+            admitted.append(best)
+            fit, _ = fit.extend(self._values([best]))
         return admitted
+
+    def _swap(self, selected: list[int], nominees: list[int]) -> list[int]:
+        """Let nominees replace terms that fit worse, which near copies would otherwise block."""
+        for term in list(selected):
+            others = [other for other in selected if other != term]
+            fit, _ = self.test.fit.extend(self._values(others))
+            selected = [*others, self._best(fit, [term, *nominees])[0]]
+        return selected
 
     def _prune(self, selected: list[int]) -> list[int]:
         """Remove the weakest term while it fails the final test."""
