@@ -108,10 +108,16 @@ def pack_runtime(only: Iterable[tuple[str, str]] | None = None) -> dict[tuple[st
 
 
 @cache
+def bundled_origin() -> str:
+    """Return this package's name and version."""
+    return f"rase-plugins {version('rase-plugins')}"
+
+
+@cache
 def _bundled() -> Source:
     from rase_builtins import plugin  # imports numba, so it waits for the first fit
 
-    return Source(plugin, f"rase-plugins {version('rase-plugins')}", installed=True)
+    return Source(plugin, bundled_origin(), installed=True)
 
 
 def build_registry(

@@ -38,6 +38,11 @@ class Batch:
     def __iter__(self) -> Iterator[Array]:
         return (row[:size] for row, size in zip(self.features, self.sizes, strict=True))
 
+    @property
+    def width(self) -> int:
+        """The number of columns of ``features``, which no subspace exceeds."""
+        return self.features.shape[1]
+
     @classmethod
     def of(cls, subspaces: Any, n_features: int, source: str = "subspaces") -> "Batch":
         """Check and pack index lists, or a matrix padded with -1.
@@ -73,6 +78,14 @@ class Batch:
     def take(self, positions: Array | slice) -> "Batch":
         """Return the subspaces at ``positions``."""
         return Batch(self.features[positions], self.sizes[positions], self.setting[positions])
+
+    def compact(self) -> tuple[Array, "Batch"]:
+        """Return the columns in use, and the batch as positions among those."""
+        position = np.zeros(self.features.max() + 2, np.int32)
+        position[self.features] = 1
+        used = np.flatnonzero(position[:-1])
+        position[used], position[-1] = np.arange(len(used)), -1
+        return used, Batch(position[self.features], self.sizes, self.setting)
 
     def with_settings(self, count: int) -> "Batch":
         """Repeat each subspace once for each of ``count`` settings."""

@@ -13,7 +13,7 @@ from rase_core.batch import Batch
 from rase_core.data import Data, Memo, Table
 from rase_core.errors import IncompatibleError, PluginError, blame, name_of
 from rase_core.learner import Learner, Method, Models, ask, check_predictions
-from rase_core.splits import Splits, make_splits
+from rase_core.splits import Splits, make_splits, one_unit_out
 
 Criterion: TypeAlias = Callable[["Candidates"], ArrayLike]
 _SMALLEST_RESIDUAL = 1e-10  # relative to the response's variance, so that exact fits tie
@@ -84,8 +84,6 @@ class Candidates:
         if X is None:
             return self._memo.get(method, lambda: self._ask(models, self.data, method))
         table = X if isinstance(X, Table) else Table.of(X)
-        if table.columns.ndim != 2 or table.n_features != self.data.n_features:
-            raise PluginError(f"predict needs a matrix with all {self.data.n_features} columns.")
         return self._ask(models, table, method)
 
     def held_out(self, cv: Any = 5, method: Method = "predict") -> tuple[Array, Array]:
@@ -109,12 +107,11 @@ class Candidates:
         """Predict each row from all the others; with groups, from all the other groups."""
 
         def compute() -> Array:
-            if self.data.groups is not None:
-                return self._across(Splits.by(self.data.groups), method)[1]
-            values = self._call("leave_one_out", self._known(method))
-            if values is NotImplemented:
-                return self._across(Splits.by(self.data.index), method)[1]
-            return self._checked(values, method, self.data.n_samples)
+            if self.data.groups is None:
+                values = self._call("leave_one_out", self._known(method))
+                if values is not NotImplemented:
+                    return self._checked(values, method, self.data.n_samples)
+            return self._across(self.data.memo(one_unit_out), method)[1]
 
         return self._memo.get(("leave_one_out", method), compute)
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import RLock
-from typing import Any, Self, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -70,6 +70,14 @@ class Table:
         return self.columns[features].take(self.index, axis=1).T
 
 
+class Validation(NamedTuple):
+    """Rows that no learner is fitted on."""
+
+    table: Table
+    y: Array
+    weights: Array
+
+
 @dataclass(frozen=True, eq=False)
 class Data(Table):
     """The rows that a learner is fitted on.
@@ -95,10 +103,12 @@ class Data(Table):
         Each column's mean and standard deviation (1 if constant), over all training rows.
     twin : ndarray of shape (p,)
         The first column equal to each column, or -1 for a constant one.
+    feature_names : ndarray of str, or None
+        The column names, if X had any.
     given : tuple
         The coded y and the groups in the caller's order, for splitters.
-    validation : Data or None
-        The validation data.
+    validation : Validation or None
+        The validation data: ``table``, ``y`` and ``weights``.
     """
 
     y: Array
@@ -110,7 +120,8 @@ class Data(Table):
     scale: Array
     twin: Array
     given: tuple[Array, Array | None]
-    validation: "Data | None" = None
+    feature_names: Array | None = None
+    validation: "Validation | None" = None
     _memo: Memo = field(default_factory=Memo, repr=False)
 
     @cached_property
@@ -122,6 +133,11 @@ class Data(Table):
     def class_weights(self) -> Array:
         """The total weight of each class."""
         return frozen(np.bincount(self.y, self.weights, self.n_classes))
+
+    @cached_property
+    def n_units(self) -> int:
+        """The number of groups, or without groups of rows."""
+        return self.n_samples if self.groups is None else len(np.unique(self.groups))
 
     def memo(self, function: Callable[..., T], *args: Any) -> T:
         """Return ``function(self, *args)``, computed once for these rows."""

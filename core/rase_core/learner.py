@@ -67,6 +67,8 @@ class Learner(BaseEstimator):
         Settings to try on every subspace. ``batch.setting`` indexes it.
     accepts_nan : bool
         Whether X may hold NaN.
+    has_probabilities : bool
+        Whether its models give probabilities, so that "auto" may choose a smooth criterion.
     is_batched : bool
         False if it fits one subspace at a time in Python. Such a learner runs in processes,
         and by default sees only a shortlist of the candidates.
@@ -101,6 +103,11 @@ class Learner(BaseEstimator):
 
     @property
     def accepts_nan(self) -> bool:
+        """False, unless a subclass says otherwise."""
+        return False
+
+    @property
+    def has_probabilities(self) -> bool:
         """False, unless a subclass says otherwise."""
         return False
 

@@ -14,7 +14,6 @@ def prepare(
     n_classes: int,
     weights: Array | None = None,
     groups: Array | None = None,
-    validation: Data | None = None,
 ) -> Data:
     """Drop rows of weight zero, merge copies of a row, and put the rest in a canonical order."""
     weights = np.ones(len(y)) if weights is None else weights
@@ -41,7 +40,6 @@ def prepare(
         scale=frozen(scale),
         twin=frozen(_first_twins(columns, constant)),
         given=(y, groups),
-        validation=validation,
     )
 
 

@@ -34,6 +34,11 @@ class Splits:
         return cls(frozen(fold, np.int32))
 
 
+def one_unit_out(data: Data) -> Splits:
+    """Hold out each group in turn, or without groups each row."""
+    return Splits.by(data.index if data.groups is None else data.groups)
+
+
 def _units(data: Data, whole_groups: bool) -> tuple[Array, Array]:
     """Return each row's unit (its group, or itself) and each unit's stratum (its main class)."""
     strata = by_first_appearance(data.y) if data.n_classes else np.zeros(data.n_samples, int)

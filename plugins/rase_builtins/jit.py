@@ -9,11 +9,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 # parallel=True is unsafe under fork and under threads, so joblib supplies the parallelism.
 # These two fast-math flags let loops vectorise, and keep inf and NaN.
+# Callers allocate every array, so kernels need no runtime and count no references.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"contract", "reassoc"},
     "no_cfunc_wrapper": True,
+    "_nrt": False,
 }
 
 
@@ -26,5 +28,5 @@ def kernel(function: F) -> F:
 
 
 def subroutine(function: F) -> F:
-    """Compile a function that only kernels call. It may not allocate, so it counts no references."""
-    return numba.njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    """Compile a function that only kernels call."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)

@@ -1,1 +1,49 @@
 """The hook implementations that name the bundled objects."""
+
+from typing import Any
+
+from rase_builtins.criteria.information import AIC, BIC, EBIC, RIC
+from rase_builtins.criteria.nonparametric import NonparametricRIC
+from rase_builtins.criteria.predictive import CrossValidation, LeaveOneOut, Training, Validation
+from rase_builtins.learners.boosting import XGBoost
+from rase_builtins.learners.gamma import Gamma
+from rase_builtins.learners.gaussian import LDA, QDA
+from rase_builtins.learners.knn import KNN
+from rase_builtins.learners.linear import Linear
+from rase_builtins.learners.logistic import Logistic
+from rase_builtins.learners.sklearn_presets import SVM, RandomForest
+from rase_builtins.learners.tree import Tree
+from rase_builtins.sampling.hierarchical import Hierarchical
+from rase_builtins.sampling.learner_samplers import adaptive, fixed
+from rase_core.errors import name_of
+from rase_core.hookspecs import hookimpl
+
+
+def _by_name(*plugins: object) -> dict[str, Any]:
+    return {name_of(plugin): plugin for plugin in plugins}
+
+
+@hookimpl
+def rase_learners() -> dict[str, Any]:
+    """Name the bundled learners."""
+    kernels = LDA(), QDA(), KNN(), KNN(scale=True), Logistic(), Tree(), Gamma(), Linear()
+    return _by_name(*kernels, XGBoost(), SVM(), RandomForest())
+
+
+@hookimpl
+def rase_criteria() -> dict[str, Any]:
+    """Name the bundled criteria."""
+    predictive = CrossValidation(), LeaveOneOut(), Training(), Validation(), Training("auc")
+    return _by_name(RIC(), NonparametricRIC(), AIC(), BIC(), EBIC(), *predictive)
+
+
+@hookimpl
+def rase_distributions() -> dict[str, Any]:
+    """Name the bundled distribution."""
+    return _by_name(Hierarchical())
+
+
+@hookimpl
+def rase_learner_samplers() -> dict[str, Any]:
+    """Name the bundled learner samplers."""
+    return _by_name(adaptive, fixed)

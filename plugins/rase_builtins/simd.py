@@ -67,7 +67,9 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = context.get_value_type(lanes)
-        return builder.load(_address(context, builder, signature, args, vector), align=4, typ=vector)
+        return builder.load(
+            _address(context, builder, signature, args, vector), align=4, typ=vector
+        )
 
     return lanes(array, index), generate
 
@@ -139,6 +141,28 @@ def _integers_like(vector: Any) -> Any:
 def where_less(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     """Return ``then if a < b else otherwise``."""
     return _typed(_where_less, a, b, then, otherwise)
+
+
+@intrinsic
+def where_equal(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """Return ``then if a == b else otherwise``."""
+
+    def emit(builder: Any, x: Any, y: Any, *choices: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("==", x, y), *choices)
+
+    return _typed(emit, a, b, then, otherwise)
+
+
+@intrinsic
+def all_above(_: Any, a: Any, bound: Any) -> Any:
+    """Return whether every lane exceeds the bound. NaN does not."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        above = builder.fcmp_ordered(">", args[0], _spread(context, builder, args[1], bound, a))
+        bits = ir.IntType(a.count)
+        return builder.icmp_unsigned("==", builder.bitcast(above, bits), bits(-1))
+
+    return types.boolean(a, bound), generate
 
 
 @intrinsic

@@ -1,0 +1,118 @@
+"""One round of RaSE: B1 groups in parallel, and what their winners teach the next round."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from joblib import Parallel, delayed
+
+from rase_core.arrays import Array, frozen
+from rase_core.data import Data
+from rase_core.distribution import Context, learner_chances
+from rase_core.errors import name_of
+from rase_core.evidence import Evidence
+from rase_core.search import Block, Plan, Winner, search_block
+
+
+@dataclass(frozen=True, eq=False)
+class Lineage:
+    """What a chain of rounds has learnt: each learner's latest eta, and zeta."""
+
+    eta: list[Array | None]
+    zeta: Array | None = None
+
+    @classmethod
+    def fresh(cls, plan: Plan) -> "Lineage":
+        """Return the state before the first round."""
+        return cls([None] * len(plan.contenders))
+
+
+class Job(NamedTuple):
+    """A lineage's next round: its number, which keys its random streams, its rows and its B1."""
+
+    number: int
+    lineage: Lineage
+    data: Data
+    n_groups: int
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The winners of one job, their shares, and the lineage after them."""
+
+    winners: list[Winner]
+    eta: Array
+    eta_by_learner: list[Array]
+    zeta: Array
+    lineage: Lineage
+    evidence: Evidence | None
+
+
+@dataclass(frozen=True)
+class Engine:
+    """Runs rounds of a plan. ``advance`` is told the number of groups each time some finish."""
+
+    plan: Plan
+    n_jobs: int | None
+    advance: Callable[[int], None]
+
+    def run_round(self, iteration: int, jobs: Sequence[Job]) -> list[Outcome]:
+        """Search one round of each job."""
+        blocks = [self._blocks(iteration, job) for job in jobs]
+        prefer = "threads" if self.plan.is_batched else "processes"
+        results = Parallel(self.n_jobs, prefer=prefer, return_as="generator")(
+            delayed(search_block)(job.data.columns, self.plan, block)
+            for job, of_job in zip(jobs, blocks, strict=True)
+            for block in of_job
+        )
+        outcomes = []
+        for job, of_job in zip(jobs, blocks, strict=True):
+            winners, evidence = [], None
+            for block, (found, more) in zip(of_job, islice(results, len(of_job)), strict=True):
+                winners += found
+                evidence = evidence + more if evidence else more
+                self.advance(block.n_groups)
+            outcomes.append(self._tally(job, winners, evidence))
+        next(results, None)  # lets joblib finish
+        return outcomes
+
+    def _blocks(self, iteration: int, job: Job) -> list[Block]:
+        plan, step = self.plan, self.plan.groups_per_block
+        prior = frozen([contender.prior for contender in plan.contenders])
+        chances = learner_chances(plan.sampler, prior, job.lineage.zeta)
+        light = replace(job.data, columns=np.empty((0, 0)))
+        contexts = [
+            Context(light, contender.max_size, iteration, eta)
+            for contender, eta in zip(plan.contenders, job.lineage.eta, strict=True)
+        ]
+        return [
+            Block(
+                (iteration, job.number, start), min(step, job.n_groups - start), chances, contexts
+            )
+            for start in range(0, job.n_groups, step)
+        ]
+
+    def _tally(self, job: Job, winners: list[Winner], evidence: Evidence | None) -> Outcome:
+        contenders = self.plan.contenders
+        if not winners:
+            raise ValueError(
+                f"No candidate got a finite score from the criterion "
+                f"{name_of(self.plan.criterion)!r}: every fit of "
+                f"{', '.join(repr(contender.name) for contender in contenders)} failed, or every "
+                "score was NaN. Try a lower max_features, or another learner or criterion."
+            )
+        counts = np.zeros((len(contenders), job.data.n_features))
+        for winner in winners:
+            counts[winner.contender, winner.subspace] += 1
+        wins = np.bincount([winner.contender for winner in winners], minlength=len(contenders))
+        by_learner = [frozen(row) for row in counts / np.maximum(wins, 1)[:, None]]
+        zeta = frozen(wins / len(winners))
+        # A learner with no winner keeps the weights that it had.
+        latest = [
+            new if won else old
+            for new, won, old in zip(by_learner, wins, job.lineage.eta, strict=True)
+        ]
+        eta = frozen(counts.sum(axis=0) / len(winners))
+        return Outcome(winners, eta, by_learner, zeta, Lineage(latest, zeta), evidence)

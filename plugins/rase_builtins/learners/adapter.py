@@ -1,0 +1,230 @@
+"""Learners that fit one scikit-learn style estimator for each subspace."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import clone
+from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
+
+from rase_core.arrays import Array
+from rase_core.batch import Batch
+from rase_core.data import Data, Table
+from rase_core.errors import PluginError
+from rase_core.learner import Learner, Method, TableModels, log_of
+
+_MARGIN_SLOPE = 2.0  # a margin of 1 then reads as a probability of 0.88
+_MOST_REPEATS = 4
+
+
+@dataclass(eq=False)
+class EstimatorModels(TableModels):
+    """One fitted estimator for each subspace, or None where the fit failed numerically.
+
+    The estimators see ``(X[:, used] - center) / scale``.
+    """
+
+    batch: Batch
+    used: Array
+    center: Array
+    scale: Array
+    n_classes: int
+    estimators: list[Any]
+
+    @property
+    def ok(self) -> Array:
+        """False where the fit failed."""
+        return np.array([estimator is not None for estimator in self.estimators])
+
+    def inputs(self, table: Table) -> Array:
+        """Return the columns in use, as the estimators see them."""
+        return (table.take(self.used) - self.center) / self.scale
+
+    def evaluate(self, table: Table, method: Method) -> Array:
+        """Ask each estimator in turn."""
+        X = self.inputs(table)
+        shape = (len(self.batch), len(X), self.n_classes)
+        out = np.zeros(shape[:2] if method == "predict" else shape)
+        for values, estimator, subspace in zip(out, self.estimators, self.batch, strict=True):
+            if estimator is None:
+                continue
+            if method == "predict":
+                values[:] = np.ravel(estimator.predict(X[:, subspace]))
+            elif _gives_scores(estimator):
+                classes = np.asarray(getattr(estimator, "classes_", range(self.n_classes)), int)
+                values[:, classes] = _probabilities(estimator, X[:, subspace])
+            else:
+                return NotImplemented
+        return log_of(out) if method == "predict_log_proba" else out
+
+
+def _gives_scores(estimator: Any) -> bool:
+    return hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
+
+
+def _probabilities(estimator: Any, X: Array) -> Array:
+    if hasattr(estimator, "predict_proba"):
+        return estimator.predict_proba(X)
+    margins = _MARGIN_SLOPE * estimator.decision_function(X)
+    if margins.ndim == 1:
+        margins = np.column_stack([np.zeros(len(X)), margins])
+    return softmax(margins, axis=1)
+
+
+class EstimatorLearner(Learner):
+    """The base of learners that are not batched. A subclass says how to fit one subspace."""
+
+    is_batched = False
+
+    def _fitter(self, data: Data) -> Callable[[Array], Any]:
+        """Return a function from the columns of one subspace to a fitted estimator."""
+        raise NotImplementedError
+
+    def _standardizes(self) -> bool:
+        return True
+
+    def fit_batch(self, data: Data, batch: Batch) -> EstimatorModels:
+        """Fit one estimator on each subspace."""
+        used, local = batch.compact()
+        center, scale = data.center[used], data.scale[used]
+        if not self._standardizes():
+            center, scale = np.zeros_like(center), np.ones_like(scale)
+        models = EstimatorModels(local, used, center, scale, data.n_classes, [])
+        X = models.inputs(data)
+        has_one_class = data.n_classes and np.ptp(data.y) == 0
+        fit = clone_and_fit(DummyClassifier(), data) if has_one_class else self._fitter(data)
+        for subspace in local:
+            try:
+                models.estimators.append(fit(X[:, subspace]))
+            except (np.linalg.LinAlgError, FloatingPointError):
+                models.estimators.append(None)
+        return models
+
+
+def _last_step(estimator: Any) -> tuple[str, Any]:
+    """Return the prefix that routes a fit parameter to the final estimator, and that estimator."""
+    if not isinstance(estimator, Pipeline):
+        return "", estimator
+    name, step = estimator.steps[-1]
+    prefix, final = _last_step(step)
+    return f"{name}__{prefix}", final
+
+
+def clone_and_fit(estimator: Any, data: Data) -> Callable[[Array], Any]:
+    """Return a function that fits a seeded clone to ``data``'s labels and weights."""
+    template = clone(estimator)
+    unseeded = [
+        k for k, v in template.get_params().items() if k.endswith("random_state") and v is None
+    ]
+    template.set_params(**dict.fromkeys(unseeded, 0))
+    prefix, final = _last_step(template)
+    rows: Any = slice(None)
+    options = {}
+    if np.ptp(data.weights) > 1e-12 and has_fit_parameter(final, "sample_weight"):
+        options[f"{prefix}sample_weight"] = data.weights.copy()
+    elif np.ptp(data.weights) > 1e-12:
+        # An estimator that takes no weights gets each row in proportion to its weight.
+        copies = np.cumsum(data.weights) * min(1 / data.weights.min(), _MOST_REPEATS)
+        rows = np.arange(data.n_samples).repeat(np.diff(copies.round().astype(int), prepend=0))
+    y = data.y[rows].copy()
+    if data.n_classes and not data.class_weights.all():
+        return lambda X: _Recoded(clone(template), y).fit(X[rows], options)
+
+    def fit(X: Array) -> Any:
+        model = clone(template)
+        model.fit(X[rows], y, **options)
+        return model
+
+    return fit
+
+
+class _Recoded:
+    """A classifier of rows that lack some classes, for estimators that want 0..K-1 with no gap."""
+
+    def __init__(self, estimator: Any, y: Array) -> None:
+        self._estimator = estimator
+        self.classes_, self._codes = np.unique(y, return_inverse=True)
+
+    def fit(self, X: Array, options: dict[str, Any]) -> "_Recoded":
+        self._estimator.fit(X, self._codes, **options)
+        for method in ("predict_proba", "decision_function"):
+            if hasattr(self._estimator, method):
+                setattr(self, method, getattr(self._estimator, method))
+        return self
+
+    def predict(self, X: Array) -> Array:
+        return self.classes_[np.ravel(self._estimator.predict(X)).astype(int)]
+
+
+class Adapter(EstimatorLearner):
+    """Any scikit-learn estimator as a learner: it is cloned and fitted on each subspace.
+
+    An estimator passed as ``learner`` is wrapped in this. An unset ``random_state`` becomes 0. A
+    classifier with only ``decision_function`` gets uncalibrated probabilities from its margins.
+
+    Parameters
+    ----------
+    estimator : estimator
+        A classifier or a regressor.
+    """
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    @property
+    def name(self) -> str:
+        """The class name of the estimator, or of a pipeline's last step."""
+        return type(_last_step(self.estimator)[1]).__name__
+
+    @property
+    def tasks(self) -> tuple[str, ...]:  # type: ignore[override]
+        """What the estimator's tags say, or both tasks if they do not say."""
+        kinds = {"classifier": ("classification",), "regressor": ("regression",)}
+        return kinds.get(get_tags(self.estimator).estimator_type, ("classification", "regression"))
+
+    @property
+    def accepts_nan(self) -> bool:
+        """Whether the estimator, or a pipeline's first step, accepts NaN."""
+        first = self.estimator
+        while isinstance(first, Pipeline):
+            first = next(step for _, step in first.steps if step not in (None, "passthrough"))
+        # A column transformer's tags say nothing of its parts.
+        return get_tags(first).input_tags.allow_nan or hasattr(first, "transformers")
+
+    @property
+    def has_probabilities(self) -> bool:
+        """Whether the estimator has ``predict_proba`` or ``decision_function``."""
+        return _gives_scores(self.estimator)
+
+    def _standardizes(self) -> bool:
+        return False
+
+    def _fitter(self, data: Data) -> Callable[[Array], Any]:
+        return clone_and_fit(self.estimator, data)
+
+    def n_parameters(self, data: Data, batch: Batch) -> Array:
+        """Return (K - 1) d, or d for regression, if the estimator is a linear model."""
+        if data.n_classes and not hasattr(self.estimator, "predict_proba"):
+            return NotImplemented
+        fitted = self.fit_batch(data, batch.take(slice(1))).estimators[0]
+        if not hasattr(_last_step(getattr(fitted, "_estimator", fitted))[1], "coef_"):
+            return NotImplemented
+        return max(data.n_classes - 1, 1) * batch.sizes
+
+
+def as_learner(candidate: Any) -> Learner:
+    """Return a `Learner` as it is, and wrap a scikit-learn estimator."""
+    if isinstance(candidate, Learner):
+        return candidate
+    needs = ("fit", "predict", "get_params", "__sklearn_tags__")
+    if isinstance(candidate, type) or not all(hasattr(candidate, need) for need in needs):
+        raise PluginError(
+            f"{candidate!r} is not a learner. Pass a name, or an instance (not the class) of a "
+            "Learner or of a scikit-learn estimator: a BaseEstimator with fit and predict."
+        )
+    return Adapter(candidate)

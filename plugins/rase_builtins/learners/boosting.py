@@ -1,0 +1,96 @@
+"""XGBoost, through its native API, which costs less per fit than its scikit-learn wrapper."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rase_builtins.learners.adapter import EstimatorLearner
+from rase_builtins.learners.moments import spread
+from rase_core.arrays import Array
+from rase_core.data import Data
+
+
+@dataclass(eq=False)
+class BoostedClassifier:
+    """A booster that predicts class probabilities."""
+
+    booster: Any
+
+    def predict_proba(self, X: Array) -> Array:
+        """Return probabilities of shape (m, K)."""
+        values = self.booster.inplace_predict(X, validate_features=False).astype(float)
+        return np.column_stack([1 - values, values]) if values.ndim == 1 else values
+
+    def predict(self, X: Array) -> Array:
+        """Return the likeliest classes."""
+        return self.predict_proba(X).argmax(axis=1)
+
+
+@dataclass(eq=False)
+class BoostedRegressor:
+    """A booster of the standardised response."""
+
+    booster: Any
+    center: float
+    scale: float
+
+    def predict(self, X: Array) -> Array:
+        """Return the responses."""
+        values = self.booster.inplace_predict(X, validate_features=False).astype(float)
+        return values * self.scale + self.center
+
+
+class XGBoost(EstimatorLearner):
+    """Gradient-boosted trees, few and shallow to suit a few columns. It accepts NaN.
+
+    Parameters
+    ----------
+    n_estimators : int, default=20
+        The number of boosting rounds.
+    max_depth : int, default=3
+        The depth of each tree.
+    learning_rate : float, default=0.3
+        The step size.
+    params : dict, optional
+        Further parameters of ``xgboost.train``.
+    """
+
+    name = "xgboost"
+    tasks = ("classification", "regression")
+    accepts_nan = True
+    has_probabilities = True
+
+    def __init__(
+        self,
+        n_estimators: int = 20,
+        max_depth: int = 3,
+        learning_rate: float = 0.3,
+        params: Mapping[str, Any] | None = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.learning_rate = learning_rate
+        self.params = params
+
+    def _fitter(self, data: Data) -> Callable[[Array], Any]:
+        import xgboost  # slow to import, and most fits never need it
+
+        params: dict[str, Any] = {"objective": "binary:logistic"}
+        y, center, scale = data.y, float(data.y.mean()), spread(data.y)
+        if data.n_classes > 2:
+            params = {"objective": "multi:softprob", "num_class": data.n_classes}
+        elif not data.n_classes:
+            params, y = {"objective": "reg:squarederror"}, (y - center) / scale
+        params |= {"max_depth": self.max_depth, "eta": self.learning_rate}
+        params |= {"max_bin": 32, "nthread": 1, "seed": 0, **(self.params or {})}
+
+        def fit(X: Array) -> Any:
+            matrix = xgboost.DMatrix(X, y, weight=data.weights, nthread=1)
+            booster = xgboost.train(params, matrix, self.n_estimators, verbose_eval=False)
+            if data.n_classes:
+                return BoostedClassifier(booster)
+            return BoostedRegressor(booster, center, scale)
+
+        return fit

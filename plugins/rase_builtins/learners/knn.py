@@ -1,0 +1,212 @@
+"""k nearest neighbours, for classes and for numeric responses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from rase_builtins.learners import knn_kernel
+from rase_builtins.learners.knn_kernel import Ballot, Scratch
+from rase_builtins.learners.moments import spread
+from rase_builtins.learners.neighbours import (
+    References,
+    best_scratch,
+    coordinate_scratch,
+    query_scratch,
+)
+from rase_builtins.learners.tiles import Output, Rows, check_width
+from rase_core.arrays import Array, frozen
+from rase_core.batch import Batch
+from rase_core.data import Data, Table
+from rase_core.learner import Learner, Method, TableModels, log_of
+
+
+@dataclass(eq=False)
+class KNNModels(TableModels):
+    """Fitted kNN models. They hold the training rows of the columns ``used``, and no others."""
+
+    batch: Batch
+    n_features: int
+    center: Array
+    scale: Array
+    used: Array
+    columns: Array
+    y: Array
+    n_classes: int
+    weights: Array
+    n_neighbors: Array
+    is_scaled: bool
+    by_distance: bool
+
+    def evaluate(self, table: Table, method: Method) -> Array:
+        """Return classes, vote shares or mean responses."""
+        check_width(table, self.n_features)
+        center, scale = frozen(self.center), frozen(self.scale)
+        training = Rows(frozen(self.columns), frozen(np.arange(len(self.y))), center, scale)
+        queries = Table.of(table.take(self.used))
+        return _vote(
+            _Electorate.of(training, self.y, self.n_classes, self.weights),
+            Rows(queries.columns, queries.index, center, scale),
+            None,
+            self.batch,
+            self.n_neighbors,
+            self.is_scaled,
+            self.by_distance,
+            method,
+        )
+
+
+class KNN(Learner):
+    """k nearest neighbours: the weighted vote, or mean, of the rows within the k-th distance.
+
+    Every row that ties with the k-th takes part. The default criterion is leave-one-out.
+
+    Parameters
+    ----------
+    k : int or sequence of int, default=(3, 5, 7, 9, 11)
+        Each subspace takes the best of these.
+    scale : bool, default=False
+        Whether to divide each column by its standard deviation.
+    weights : {"uniform", "distance"}, default="uniform"
+        "distance" weights each neighbour by one over its distance.
+    """
+
+    tasks = ("classification", "regression")
+    default_criterion = "loo"
+    has_probabilities = True
+    max_rows = 50_000
+
+    def __init__(
+        self,
+        k: int | Sequence[int] = (3, 5, 7, 9, 11),
+        scale: bool = False,
+        weights: str = "uniform",
+    ) -> None:
+        self.k = k
+        self.scale = scale
+        self.weights = weights
+
+    @property
+    def name(self) -> str:
+        """Either "knn" or "scaled_knn"."""
+        return "scaled_knn" if self.scale else "knn"
+
+    @property
+    def grid(self) -> list[int]:
+        """The values of k."""
+        return np.atleast_1d(self.k).tolist()
+
+    def check_data(self, data: Data) -> None:
+        """Check the parameters."""
+        if not self.grid or not all(isinstance(k, Integral) and k > 0 for k in self.grid):
+            raise ValueError(f"k must be a positive integer or a list of them; got {self.k!r}.")
+        if self.weights not in ("uniform", "distance"):
+            raise ValueError(f"weights must be 'uniform' or 'distance'; got {self.weights!r}.")
+
+    def _n_neighbors(self, data: Data, batch: Batch) -> Array:
+        return np.minimum(self.grid, data.n_samples)[batch.setting]
+
+    def fit_batch(self, data: Data, batch: Batch) -> KNNModels:
+        """Keep the training rows of the columns in use."""
+        used, local = batch.compact()
+        return KNNModels(
+            local,
+            data.n_features,
+            data.center[used],
+            data.scale[used],
+            used,
+            data.take(used).T,
+            data.y,
+            data.n_classes,
+            data.weights,
+            self._n_neighbors(data, batch),
+            bool(self.scale),
+            self.weights == "distance",
+        )
+
+    def out_of_fold(self, data: Data, batch: Batch, fold: Array, method: Method) -> Array:
+        """Search all the rows once, skipping those in the query's fold."""
+        return _vote(
+            data.memo(_electorate),
+            Rows.of(data),
+            fold,
+            batch,
+            self._n_neighbors(data, batch),
+            bool(self.scale),
+            self.weights == "distance",
+            method,
+        )
+
+
+@dataclass
+class _Electorate:
+    """The training rows, laid out for the kernel."""
+
+    references: References
+    n_classes: int
+    votes: Array
+    spans: Array
+    response_center: float
+    response_scale: float
+
+    @classmethod
+    def of(cls, rows: Rows, y: Array, n_classes: int, weights: Array) -> "_Electorate":
+        references = References.of(rows, y, n_classes, weights)
+        bounds, votes = references.bounds, references.weights
+        if n_classes:
+            spans = np.column_stack([bounds[:-1], bounds[1:]])
+            return cls(references, n_classes, np.tile(votes, (n_classes, 1)), spans, 0.0, 1.0)
+        center, scale = y.mean(), spread(y)
+        votes = np.array([votes * (y[references.source] - center) / scale, votes], np.float32)
+        return cls(references, 0, votes, np.array([bounds, bounds]), center, scale)
+
+
+def _electorate(data: Data) -> _Electorate:
+    return _Electorate.of(Rows.of(data), data.y, data.n_classes, data.weights)
+
+
+def _vote(
+    electorate: _Electorate,
+    queries: Rows,
+    fold: Array | None,
+    batch: Batch,
+    n_neighbors: Array,
+    is_scaled: bool,
+    by_distance: bool,
+    method: Method,
+) -> Array:
+    """Predict the queries. With ``fold``, they are the training rows themselves."""
+    references, n_classes, votes = electorate.references, electorate.n_classes, electorate.votes
+    n_rows, n_slots = len(queries.index), len(references.source)
+    scratch = Scratch(
+        coordinate_scratch(batch.width, n_slots),
+        coordinate_scratch(batch.width, n_rows),
+        query_scratch(n_slots),
+        best_scratch(int(n_neighbors.max())),
+        query_scratch(len(votes) + 1),
+    )
+    slot_fold = np.zeros(n_slots, np.float32)
+    query_fold = np.full(scratch.queries.shape[1], -1, np.float32)
+    if fold is not None:
+        slot_fold[:], query_fold[:n_rows] = fold[references.source], fold
+    if method == "predict" and n_classes:
+        # Tied votes are settled by a trace of noise on each row, not by the order of the classes.
+        votes = votes * (1 + 1e-4 * (references.source * 0.6180339887 % 1)).astype(np.float32)
+    out = Output.empty(method, len(batch), n_classes, n_rows)
+    knn_kernel.vote(
+        references,
+        slot_fold,
+        Ballot(votes, electorate.spans, not n_classes, by_distance),
+        queries,
+        query_fold,
+        frozen(batch.features),
+        frozen(batch.sizes),
+        frozen(n_neighbors, np.int64),
+        is_scaled,
+        scratch,
+        out,
+    )
+    if not n_classes:
+        return out.result() * electorate.response_scale + electorate.response_center
+    return log_of(out.result()) if method == "predict_log_proba" else out.result()

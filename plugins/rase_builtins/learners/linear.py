@@ -1,0 +1,88 @@
+"""Ordinary least squares."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rase_builtins.learners import linear_kernel
+from rase_builtins.learners.affine import AffineModels
+from rase_builtins.learners.gaussian_fit import Fit
+from rase_builtins.learners.linalg import PIVOT_FLOOR
+from rase_builtins.learners.moments import Cells, Gram, Moments, Sample, position_scratch, spread
+from rase_builtins.learners.tiles import Output, Tiles, lane_scratch
+from rase_core.arrays import Array
+from rase_core.batch import Batch
+from rase_core.data import Data
+from rase_core.learner import Learner, Method
+
+
+class Linear(Learner):
+    """Least squares: y = a + b'x. It counts d parameters, and its default criterion is BIC."""
+
+    name = "linear"
+    tasks = ("regression",)
+    default_criterion = "bic"
+
+    def n_parameters(self, data: Data, batch: Batch) -> Array:
+        """Return d."""
+        return batch.sizes
+
+    def fit_batch(self, data: Data, batch: Batch) -> AffineModels:
+        """Solve each subspace's normal equations."""
+        width = batch.width + 1
+        coefficients = np.zeros((len(batch), 1, width))
+        linear_kernel.coefficients(
+            data.memo(Sample.of),
+            Tiles.of(batch),
+            lane_scratch(data.n_samples, width),
+            Moments.empty(1, 1, width),
+            Fit.empty(1, 1, width),
+            coefficients,
+        )
+        coefficients *= spread(data.y)
+        coefficients[:, 0, -1] += data.y.mean()
+        return AffineModels(batch, data.center, data.scale, coefficients)
+
+    def deviance(self, data: Data, batch: Batch) -> Array:
+        """Read RSS off the factor of the joint covariance of x and y."""
+        width, gram = batch.width + 1, data.memo(Gram.of, 1)
+        variance = np.empty(len(batch))
+        linear_kernel.residual_variance(
+            data.memo(Sample.of),
+            gram,
+            Tiles.of(batch),
+            gram.scratch(data, width),
+            position_scratch(width),
+            Moments.empty(1, 1, width),
+            Fit.empty(1, 1, width),
+            variance,
+        )
+        return data.n_samples * np.log(np.maximum(variance, PIVOT_FLOOR) * spread(data.y) ** 2)
+
+    def out_of_fold(self, data: Data, batch: Batch, fold: Array, method: Method) -> Array:
+        """Subtract each fold's moments from the total."""
+        return _held_out(linear_kernel.out_of_fold, data, batch, Cells.of(data, fold))
+
+    def leave_one_out(self, data: Data, batch: Batch, method: Method) -> Array:
+        """Use the closed form."""
+        return _held_out(linear_kernel.leave_one_out, data, batch)
+
+
+def _held_out(kernel: Callable[..., None], data: Data, batch: Batch, *cells: Cells) -> Array:
+    width = batch.width + 1
+    out = Output.empty("predict", len(batch), 0, data.n_samples)
+    kernel(
+        data.memo(Sample.of),
+        *cells,
+        Tiles.of(batch),
+        lane_scratch(data.n_samples, width),
+        Moments.empty(1, 1, width),
+        Moments.empty(1, 1, width),
+        Fit.empty(1, 1, width),
+        lane_scratch(data.n_samples, 2),
+        out,
+    )
+    predictions = out.result()
+    predictions *= spread(data.y)
+    predictions += data.y.mean()
+    return predictions

@@ -1,0 +1,213 @@
+"""Kernels that grow, prune and apply CART trees.
+
+Gini impurity is the variance of the class indicators, so one scan serves classes and numeric
+responses. An entry of a sorted list packs a row's rank in the feature above its row number.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rase_builtins.jit import kernel, subroutine
+from rase_core.arrays import Array
+
+RANK_SHIFT = np.uint64(32)
+_ROW_MASK = np.uint64(2**32 - 1)
+_ONE = np.uint64(1)
+_MARGIN = 1 + 1e-9  # rounding must not decide between equal splits
+
+
+class Training(NamedTuple):
+    """Each column's values and sorted entries, and the rows' targets, of shape (outputs, n)."""
+
+    columns: Array
+    entries: Array
+    targets: Array
+    weights: Array
+
+
+class Limits(NamedTuple):
+    """When growth stops, and what a split must save."""
+
+    min_split: int
+    min_leaf: int
+    max_depth: int
+    complexity: float
+
+
+class Trees(NamedTuple):
+    """Node arrays of shape (B, nodes). A row goes to ``child + (x[feature] > threshold)``.
+
+    A leaf is its own child, with an infinite threshold. ``value`` has a last axis of outputs.
+    """
+
+    feature: Array
+    threshold: Array
+    child: Array
+    value: Array
+    depth: Array
+
+
+class Scratch(NamedTuple):
+    """The kernel's working arrays. Nodes at even and odd depths use the two ``lists``."""
+
+    lists: Array
+    goes_right: Array
+    residual: Array
+    other_outputs: Array
+    spans: Array
+    cost: Array
+
+
+@subroutine
+def _summarise(training: Training, entries: Array, value: Array) -> tuple[float, float]:
+    """Set a node's mean targets, and return its weight and its risk as a leaf."""
+    total = squares = top = 0.0
+    for t in range(len(value)):
+        total = sums = squares = 0.0
+        for entry in entries:
+            row = entry & _ROW_MASK
+            weight, target = training.weights[row], training.targets[t, row]
+            total, sums, squares = (
+                total + weight,
+                sums + weight * target,
+                squares + weight * target**2,
+            )
+        value[t] = sums / total
+        top = max(top, value[t])
+    return total, total * (1 - top) if len(value) > 1 else squares - total * value[0] ** 2
+
+
+@subroutine
+def _best_cut(
+    entries: Array,
+    training: Training,
+    s: Scratch,
+    n_scans: int,
+    total: float,
+    min_leaf: int,
+    best: float,
+) -> tuple[float, int]:
+    """Return the gain that beats ``best`` along one feature, and the rows left of it (or 0)."""
+    count, residual, others, weights = len(entries), s.residual, s.other_outputs, training.weights
+    for t in range(1, n_scans):
+        running = 0.0
+        for at in range(count):
+            running += residual[t, entries[at] & _ROW_MASK]
+            others[at] = running * running + (others[at] if t > 1 else 0.0)
+    running = left = 0.0
+    cut, bar = 0, best * _MARGIN
+    for at in range(np.uint64(count - min_leaf)):
+        entry = entries[at]
+        running += residual[0, entry & _ROW_MASK]
+        left += weights[entry & _ROW_MASK]
+        squares, balance = running * running + others[at], left * (total - left)
+        if (
+            squares > bar * balance
+            and at + 1 >= min_leaf
+            and (entry ^ entries[at + _ONE]) >> RANK_SHIFT
+        ):
+            best, cut = squares / balance, np.int64(at) + 1
+            bar = best * _MARGIN
+    return best, cut
+
+
+@subroutine
+def _partition(source: Array, goes_right: Array, n_left: int, target: Array) -> None:
+    left, right = np.uint64(0), np.uint64(n_left)
+    for entry in source:
+        side = np.uint64(goes_right[entry & _ROW_MASK])
+        target[left + ((right - left) & (np.uint64(0) - side))] = entry
+        left, right = left + _ONE - side, right + side
+
+
+@subroutine
+def _grow(
+    training: Training, subspace: Array, limits: Limits, s: Scratch, trees: Trees, b: int
+) -> None:
+    n_outputs, n_rows = training.targets.shape
+    n_scans = n_outputs if n_outputs > 2 else 1  # two indicators mirror each other
+    feature, threshold, child = trees.feature[b], trees.threshold[b], trees.child[b]
+    s.spans[0, 0], s.spans[0, 1], s.spans[0, 2] = 0, n_rows, 0
+    node, n_nodes, price, negligible = 0, 1, 0.0, 0.0
+    while node < n_nodes:
+        start, stop, depth = s.spans[node, 0], s.spans[node, 1], s.spans[node, 2]
+        lists = s.lists[depth % 2]
+        if node == 0:
+            for a, j in enumerate(subspace):
+                for at in range(n_rows):
+                    lists[a, at] = training.entries[j, at]
+        total, risk = _summarise(training, lists[0, start:stop], trees.value[b, node])
+        if node == 0:
+            price, negligible = limits.complexity * risk, 1e-12 * total
+        feature[node], threshold[node], child[node], s.cost[node] = subspace[0], np.inf, node, risk
+        best, best_at, best_cut = 1e-14, 0, 0
+        is_large = stop - start >= max(limits.min_split, 2 * limits.min_leaf)
+        if is_large and depth < limits.max_depth and risk > price + negligible:
+            for t in range(n_scans):
+                mean = trees.value[b, node, t]
+                for entry in lists[0, start:stop]:
+                    row = entry & _ROW_MASK
+                    s.residual[t, row] = training.weights[row] * (training.targets[t, row] - mean)
+            for a in range(len(subspace)):
+                entries = lists[a, start:stop]
+                best, cut = _best_cut(entries, training, s, n_scans, total, limits.min_leaf, best)
+                if cut:
+                    best_at, best_cut = a, cut
+        if best_cut:
+            j, entries = subspace[best_at], lists[best_at, start:stop]
+            low = training.columns[j, entries[best_cut - 1] & _ROW_MASK]
+            high = training.columns[j, entries[best_cut] & _ROW_MASK]
+            # Just past the middle, so that a value in the middle goes left in any units.
+            middle = low + (high - low) * 0.500001
+            feature[node], threshold[node] = j, middle if middle < high else low
+            child[node] = n_nodes
+            for at in range(len(entries)):
+                s.goes_right[entries[at] & _ROW_MASK] = at >= best_cut
+            will_split = max(best_cut, len(entries) - best_cut) >= limits.min_split
+            for a in range(len(subspace) if will_split else 1):
+                target = s.lists[1 - depth % 2, a, start:stop]
+                _partition(lists[a, start:stop], s.goes_right, best_cut, target)
+            for first, last in ((start, start + best_cut), (start + best_cut, stop)):
+                s.spans[n_nodes, 0], s.spans[n_nodes, 1], s.spans[n_nodes, 2] = (
+                    first,
+                    last,
+                    depth + 1,
+                )
+                n_nodes += 1
+        node += 1
+    # Prune from the leaves up: a split stays if the risk that it saves pays for it.
+    for node in range(n_nodes - 1, -1, -1):
+        left, height = child[node], 0
+        if left != node:
+            cost = s.cost[left] + s.cost[left + 1] + price
+            if cost < s.cost[node] - negligible or price == 0:
+                s.cost[node], height = cost, 1 + max(s.spans[left, 2], s.spans[left + 1, 2])
+            else:
+                threshold[node], child[node] = np.inf, node
+        s.spans[node, 2] = height
+    trees.depth[b] = s.spans[0, 2]
+
+
+@kernel
+def grow(
+    training: Training, features: Array, sizes: Array, limits: Limits, s: Scratch, trees: Trees
+) -> None:
+    """Fit one tree on each subspace."""
+    for b in range(len(sizes)):
+        _grow(training, features[b, : sizes[b]], limits, s, trees, b)
+
+
+@kernel
+def find_leaves(trees: Trees, columns: Array, leaves: Array) -> None:
+    """Set ``leaves[b, i]``, which starts at 0, to the position of row i's leaf among all nodes."""
+    for b in range(len(leaves)):
+        feature, threshold, child = trees.feature[b], trees.threshold[b], trees.child[b]
+        nodes = leaves[b]
+        # All the rows go down a level together, which takes no branch.
+        for _ in range(trees.depth[b]):
+            for i in range(len(nodes)):
+                node = np.uint64(nodes[i])
+                nodes[i] = child[node] + (columns[np.uint64(feature[node]), i] > threshold[node])
+        for i in range(len(nodes)):
+            nodes[i] += b * len(child)

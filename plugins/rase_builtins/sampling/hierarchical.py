@@ -1,0 +1,155 @@
+"""The papers' subspace distribution, with prior weights and required features."""
+
+from collections.abc import Mapping, Sequence
+from math import log
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_scalar
+
+from rase_builtins.sampling import draw_kernel
+from rase_builtins.sampling.draw_kernel import Urn
+from rase_core.arrays import Array
+from rase_core.data import Data
+from rase_core.distribution import Context
+
+
+class _Pool(NamedTuple):
+    """What can be drawn. Column j stands for ``twins[twin_start[j] : twin_start[j + 1]]``."""
+
+    required: Array
+    features: Array
+    urn: Urn
+    fewest: int
+    most: int
+    twins: Array
+    twin_start: Array | None
+
+
+class Hierarchical(BaseEstimator):
+    """Draw d uniformly from ``min_size``..D, then d features in turn, in proportion to weights.
+
+    After a round, a feature's weight is its eta if that exceeds C0 / log p, and else C0 / p
+    times its prior weight. Constant columns are never drawn. Identical columns count as one, and
+    a draw takes any one of them.
+
+    Parameters
+    ----------
+    weights : array-like of shape (p,) or dict, optional
+        Prior weights. A dict maps names or indices to weights, and the rest get 1. A feature of
+        weight 0 is never drawn.
+    required : sequence of int or str, default=()
+        Features that every subspace holds. They count towards its size.
+    min_size : int, default=1
+        The smallest size. The largest is the estimator's ``max_features``.
+    c0 : float, default=0.1
+        C0. A larger value keeps exploring features that have not won yet.
+    """
+
+    name = "hierarchical"
+
+    def __init__(
+        self,
+        weights: ArrayLike | Mapping[Any, float] | None = None,
+        required: Sequence[int | str] = (),
+        min_size: int = 1,
+        c0: float = 0.1,
+    ) -> None:
+        self.weights = weights
+        self.required = required
+        self.min_size = min_size
+        self.c0 = c0
+
+    def __call__(self, rng: np.random.Generator, count: int, context: Context) -> Array:
+        """Return ``count`` subspaces, as a matrix padded with -1."""
+        pool = context.memo(self._pool)
+        sizes = rng.integers(pool.fewest, pool.most + 1, count)
+        state, twin_seed = rng.bit_generator.random_raw(2)
+        drawn = np.full((count, pool.most), -1, np.int32)
+        taken_by = np.zeros(len(pool.features), np.int32)
+        draw_kernel.draw(pool.urn, pool.features, sizes, state, taken_by, drawn)
+        if pool.twin_start is not None:
+            # A stream of their own leaves every other draw as it would be without twins.
+            used = drawn >= 0
+            starts, stops = pool.twin_start[drawn[used]], pool.twin_start[drawn[used] + 1]
+            drawn[used] = pool.twins[np.random.default_rng(twin_seed).integers(starts, stops)]
+        if len(pool.required):
+            return np.hstack([np.tile(pool.required, (count, 1)), drawn])
+        return drawn
+
+    def _prior(self, data: Data) -> Array:
+        prior = np.ones(data.n_features)
+        if isinstance(self.weights, Mapping):
+            prior[_positions(list(self.weights), data)] = list(self.weights.values())
+        elif self.weights is not None:
+            prior = np.array(self.weights, float)
+        if prior.shape != (data.n_features,) or not (prior.min() >= 0 and 0 < prior.sum() < np.inf):
+            raise ValueError(
+                f"weights must be {data.n_features} finite numbers, one for each feature, "
+                "with none negative and some positive."
+            )
+        return prior
+
+    def _pool(self, context: Context) -> _Pool:
+        check_scalar(self.min_size, "min_size", Integral, min_val=1)
+        check_scalar(self.c0, "c0", Real, min_val=0, include_boundaries="neither")
+        data, prior = context.data, self._prior(context.data)
+        required = np.unique(_positions(self.required, data))
+        is_free = (prior > 0) & (data.twin >= 0) & ~np.isin(data.twin, data.twin[required])
+        twins = np.flatnonzero(is_free)
+        twins = twins[np.argsort(data.twin[twins], kind="stable")]
+        copies = np.bincount(data.twin[twins], minlength=data.n_features)
+        features = np.flatnonzero(copies)
+
+        def pooled(values: Array) -> Array:
+            return np.bincount(data.twin[twins], values[twins], data.n_features)[features]
+
+        weights = pooled(prior) / copies[features]
+        if context.eta is not None and len(features) > 1:
+            eta, p = pooled(context.eta), len(features)
+            weights = np.where(eta > self.c0 / log(p), eta, self.c0 * weights / weights.sum())
+        fewest, most = self._sizes(len(required), len(features), context.max_size)
+        order = np.argsort(-weights, kind="stable")
+        is_plain = np.array_equal(twins, features)
+        return _Pool(
+            required,
+            features[order].astype(np.int32),
+            Urn.of(weights[order], most),
+            fewest,
+            most,
+            twins,
+            None if is_plain else np.append(0, copies.cumsum()),
+        )
+
+    def _sizes(self, n_required: int, n_free: int, max_size: int) -> tuple[int, int]:
+        """Return the fewest and the most features to draw beside the required ones."""
+        fewest = max(self.min_size - n_required, 1 if n_free or not n_required else 0)
+        if fewest > n_free:
+            raise ValueError(
+                f"Subspaces need {fewest} drawn features, but only {n_free} columns vary and have "
+                "a positive weight. Lower min_size, or give more columns a weight."
+            )
+        if n_required + fewest > max_size:
+            raise ValueError(
+                f"min_size and required need subspaces of {n_required + fewest} features, but "
+                f"max_features is {max_size}. Raise max_features."
+            )
+        return fewest, min(max_size - n_required, n_free)
+
+
+def _positions(features: Any, data: Data) -> Array:
+    """Turn column names or indices into indices."""
+    names = () if data.feature_names is None else data.feature_names
+    position_of = {name: position for position, name in enumerate(names)}
+    features = [features] if isinstance(features, str | Integral) else list(features)
+    positions = [position_of.get(feature, feature) for feature in features]
+    for position in positions:
+        if not (isinstance(position, Integral) and 0 <= int(position) < data.n_features):
+            raise ValueError(
+                f"X has no feature {position!r}. Use a column's name, or an index in "
+                f"0..{data.n_features - 1}."
+            )
+    return np.array(positions, np.int32)

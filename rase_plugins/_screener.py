@@ -1,0 +1,199 @@
+"""RaSE screening, as a scikit-learn feature selector."""
+
+import re
+from collections.abc import Iterator, Sequence
+from math import log
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from rase_core.arrays import Array
+from rase_core.data import Data
+from rase_core.engine import Engine, Outcome
+from rase_core.search import Plan
+from rase_plugins import _defaults
+from rase_plugins._planning import describe
+from rase_plugins._published import screener_settings
+from rase_plugins._ranking import rank_features
+from rase_plugins._resolution import NamedLearner
+from rase_plugins._search import SubspaceSearch
+from rase_plugins._task import infer_task
+
+_MULTIPLE = re.compile(r"(?:(\d+\.?\d*|\.\d+)\*?)?(D|n/log\(n\)|n/logn)")
+
+
+class RaSEScreener(SelectorMixin, SubspaceSearch):
+    """Keep the N features with the largest eta_j = mean_b 1(j in the winner of group b).
+
+    Since whole subspaces compete, it finds features that matter only together.
+
+    Parameters
+    ----------
+    learner : str, Learner, estimator, list or dict, default="auto"
+        The base learner. "auto" is Super RaSE over linear, quadratic and kNN learners.
+    n_features_to_select : int or str, default="n/log(n)"
+        N: a count, or a multiple of D or of n / log n, such as "D", "1.5*D" or "2*n/log(n)".
+        It can be changed after ``fit``.
+    iteration : int, default=-1
+        The round from which to select; the last by default. It can be changed after ``fit``.
+    task : {"auto", "classification", "regression"}, default="auto"
+        "auto" follows the learner if that has one task. Otherwise text, two values, or up to
+        four well-filled codes are classes; fractions or many integers are numbers; and the rest
+        is refused.
+    n_candidates : int, "auto" or "published", default="auto"
+        B2. "published" is 20 floor(p / D).
+    n_iter : int or "auto", default="auto"
+        T, the rounds after the first.
+    criterion, distribution, learner_sampler, n_estimators, max_features, max_samples
+        As in `RaSEClassifier`.
+    class_weight, warm_start, tracking, plugins, n_jobs, random_state, verbose
+        As in `RaSEClassifier`.
+
+    Attributes
+    ----------
+    ranking_ : ndarray of shape (p,)
+        Each feature's rank; 1 is best. Ties in eta are settled by how all the candidates that
+        held a feature scored, and then by its score alone.
+    rankings_ : ndarray of shape (rounds, p)
+        The ranking after each round.
+    eta_, eta_standard_error_ : ndarray of shape (p,)
+        The share of the winners that hold each feature, and its Monte Carlo standard error.
+    task_ : str
+        "classification" or "regression".
+    eta_by_learner_, zeta_, subspaces_, member_learners_, n_iter_, history_, record_, run_id_
+        As in `RaSEClassifier`.
+
+    References
+    ----------
+    Tian and Feng (2021), RaSE: A Variable Screening Framework via Random Subspace Ensembles, JASA.
+    """
+
+    _collects_evidence = True
+
+    def __init__(
+        self,
+        learner: Any = "auto",
+        *,
+        n_features_to_select: int | str = "n/log(n)",
+        iteration: int = -1,
+        task: str = "auto",
+        criterion: Any = "auto",
+        distribution: Any = "hierarchical",
+        learner_sampler: Any = "adaptive",
+        n_estimators: int = 200,
+        n_candidates: int | str = "auto",
+        max_features: Any = "auto",
+        n_iter: int | str = "auto",
+        max_samples: float | str | None = "auto",
+        class_weight: Any = None,
+        warm_start: bool = False,
+        tracking: Any = True,
+        plugins: Sequence[object] | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | str = "auto",
+    ) -> None:
+        self.learner = learner
+        self.n_features_to_select = n_features_to_select
+        self.iteration = iteration
+        self.task = task
+        self.criterion = criterion
+        self.distribution = distribution
+        self.learner_sampler = learner_sampler
+        self.n_estimators = n_estimators
+        self.n_candidates = n_candidates
+        self.max_features = max_features
+        self.n_iter = n_iter
+        self.max_samples = max_samples
+        self.class_weight = class_weight
+        self.warm_start = warm_start
+        self.tracking = tracking
+        self.plugins = plugins
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @classmethod
+    def as_published(cls, learner: Any = "linear", n_iter: int = 0, **overrides: Any) -> Self:
+        """Return the paper's algorithm: B1 = 200, B2 = 20 floor(p / D), all the rows.
+
+        Parameters
+        ----------
+        learner : str, Learner or estimator, default="linear"
+            "knn" is k = 5 on standardised columns.
+        n_iter : int, default=0
+            T.
+        **overrides
+            Any other parameter, such as ``criterion="ebic"``.
+        """
+        return cls(**screener_settings(learner) | {"n_iter": n_iter} | overrides)
+
+    def _task(self, y: Array, learners: list[NamedLearner] | None) -> str:
+        self.task_ = infer_task(self.task, y, learners)
+        return self.task_
+
+    def _default_learners(self, task: str) -> Any:
+        return _defaults.SCREENING_LEARNERS[task]
+
+    def _candidates_for(self, data: Data, max_size: int) -> int:
+        n_features = len(data.distinct_features)
+        if self.n_candidates == "published":
+            return 20 * max(n_features // max_size, 1)
+        return _defaults.screening_candidates(n_features, max_size)
+
+    def _own_parameters(self, data: Data, plan: Plan) -> dict[str, Any]:
+        self._units = {
+            "D": float(max(contender.max_size for contender in plan.contenders)),
+            "n": data.n_samples / log(max(data.n_samples, 2)),
+        }
+        self._count(self.n_features_to_select)
+        return {"task": self.task_, "class_weight": describe(self.class_weight)}
+
+    def _rounds(
+        self, data: Data, engine: Engine, iterations: range, fewest: int
+    ) -> Iterator[tuple[Outcome, dict[str, float]]]:
+        if not self.history_:
+            self.rankings_ = np.empty((0, data.n_features), int)
+        for iteration in iterations:
+            outcome = self._search(data, engine, iteration)
+            assert self._state.evidence is not None
+            self.ranking_ = rank_features(outcome.eta, self._state.evidence, data, engine.plan)
+            self.rankings_ = np.vstack([self.rankings_, self.ranking_])
+            yield outcome, {}
+
+    def _ranks(self) -> Array:
+        return self.ranking_
+
+    def _count(self, wanted: Any) -> int:
+        if isinstance(wanted, Integral) and int(wanted) > 0:
+            return int(wanted)
+        match = _MULTIPLE.fullmatch(wanted.replace(" ", "")) if isinstance(wanted, str) else None
+        if not match:
+            raise ValueError(
+                "n_features_to_select must be a positive integer, or a multiple of D or of "
+                f"n/log(n) such as '2*D'; got {wanted!r}."
+            )
+        return max(int(float(match[1] or 1) * self._units[match[2][0]]), 1)
+
+    def top_features(self, count: int | str | None = None, iteration: int = -1) -> Array:
+        """Return the column indices of the best features, best first.
+
+        Parameters
+        ----------
+        count : int or str, optional
+            As ``n_features_to_select``, which is the default.
+        iteration : int, default=-1
+            The round whose ranking to use; the last by default.
+        """
+        check_is_fitted(self)
+        if not -len(self.rankings_) <= iteration < len(self.rankings_):
+            raise ValueError(f"iteration must be in 0..{self.n_iter_}; got {iteration}.")
+        count = self._count(self.n_features_to_select if count is None else count)
+        return self.rankings_[iteration].argsort()[:count]
+
+    def _get_support_mask(self) -> Array:
+        selected = self.top_features(iteration=self.iteration)
+        return np.isin(np.arange(self.n_features_in_), selected)

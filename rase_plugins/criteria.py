@@ -1,0 +1,19 @@
+"""The bundled criteria, for setting their parameters."""
+
+from rase_builtins.criteria.information import AIC, BIC, EBIC, RIC
+from rase_builtins.criteria.metrics import Metric
+from rase_builtins.criteria.nonparametric import NonparametricRIC
+from rase_builtins.criteria.predictive import CrossValidation, LeaveOneOut, Training, Validation
+
+__all__ = [
+    "AIC",
+    "BIC",
+    "EBIC",
+    "RIC",
+    "CrossValidation",
+    "LeaveOneOut",
+    "Metric",
+    "NonparametricRIC",
+    "Training",
+    "Validation",
+]
