@@ -169,7 +169,7 @@ class RaSEClassifier(ClassifierMixin, SubspacePredictor):
         **overrides
             Any other parameter.
         """
-        return cls(**classifier_settings(learner) | {"n_iter": n_iter} | overrides)
+        return cls(n_iter=n_iter, **classifier_settings(learner) | overrides)
 
     def _task(self, y: Array, learners: list[NamedLearner] | None) -> str:
         return "classification"

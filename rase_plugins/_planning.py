@@ -153,7 +153,7 @@ def plan_parameters(plan: Plan) -> dict[str, Any]:
     """Return the plan's settings under the estimators' parameter names."""
     contenders = plan.contenders
     is_super = len(contenders) > 1
-    params = {
+    params: dict[str, Any] = {
         "learner": ", ".join(c.name for c in contenders),
         "learner_settings": [c.learner for c in contenders] if is_super else contenders[0].learner,
         "criterion": name_of(plan.criterion),

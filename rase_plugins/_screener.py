@@ -129,7 +129,7 @@ class RaSEScreener(SelectorMixin, SubspaceSearch):
         **overrides
             Any other parameter, such as ``criterion="ebic"``.
         """
-        return cls(**screener_settings(learner) | {"n_iter": n_iter} | overrides)
+        return cls(n_iter=n_iter, **screener_settings(learner) | overrides)
 
     def _task(self, y: Array, learners: list[NamedLearner] | None) -> str:
         self.task_ = infer_task(self.task, y, learners)

@@ -42,7 +42,7 @@ class Ensemble:
         for index, contender in enumerate(contenders):
             positions = np.flatnonzero([winner.contender == index for winner in winners])
             if len(positions):
-                own = [winners[position] for position in positions]
+                own = [winners[position] for position in positions.tolist()]
                 batch = Batch.join([w.subspace for w in own], (w.setting for w in own))
                 with blame("learner", contender.name):
                     models = contender.learner.fit_batch(data, batch)

@@ -104,7 +104,7 @@ def search_block(columns: Array, plan: Plan, block: Block) -> tuple[list[Winner]
         which = _draw_contenders(block.chances, count, rng)
         scores, settings = np.full(count, np.inf), np.zeros(count, int)
         batches, position = {}, np.empty(count, int)
-        for index in np.flatnonzero(block.chances):
+        for index in np.flatnonzero(block.chances).tolist():
             at, learner = np.flatnonzero(which == index), plan.contenders[index].learner
             if not len(at):
                 continue

@@ -10,6 +10,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 # parallel=True is unsafe under fork and under threads, so joblib supplies the parallelism.
 # These two fast-math flags let loops vectorise, and keep inf and NaN.
 # Callers allocate every array, so kernels need no runtime and count no references.
+# A literal argument would compile a subroutine again, so callers write int64(0) for 0.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
     "error_model": "numpy",

@@ -48,21 +48,34 @@ def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesType)
     return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), lanes.count)(None))
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Any) -> Any:
+def _address(context: Any, builder: Any, signature: Any, args: Any, target: Any) -> Any:
+    """Point into a C-ordered array. Unlike numba, spend nothing on negative indices."""
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, args[0])
-    index = [
-        context.cast(builder, value, kind, types.intp)
-        for value, kind in zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True)
-    ]
-    index += [context.get_constant(types.intp, 0)] * (array_type.ndim - len(index))
-    pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)
-    return builder.bitcast(pointer, vector.as_pointer())
+    shape = cgutils.unpack_tuple(builder, array.shape)
+    offset = context.get_constant(types.intp, 0)
+    for axis, value in enumerate(cgutils.unpack_tuple(builder, args[1])):
+        position = context.cast(builder, value, index_type[axis], types.intp)
+        offset = builder.add(builder.mul(offset, shape[axis]), position)
+    if len(index_type) < array_type.ndim:
+        offset = builder.mul(offset, offset.type(_lanes_of(array_type.dtype).count))
+    return builder.bitcast(builder.gep(array.data, [offset]), target.as_pointer())
+
+
+@intrinsic
+def item(_: Any, array: Any, index: Any) -> Any:
+    """Return the number ``array[index]``, for an inner loop whose indices are never negative."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = context.get_data_type(array.dtype)
+        return builder.load(_address(context, builder, signature, args, kind), typ=kind)
+
+    return array.dtype(array, index), generate
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """Read a vector from ``array[index]`` onwards. A missing last index means 0."""
+    """Read a vector from ``array[index]`` onwards. A last axis of lanes may be left out."""
     lanes = _lanes_of(array.dtype)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -1,6 +1,7 @@
 """Kernels of LDA and QDA. LDA is the case in which all classes share one matrix."""
 
 import numpy as np
+from numba import int64
 
 from rase_builtins.jit import kernel, subroutine
 from rase_builtins.learners.gaussian_fit import RANK_TOLERANCE, Fit, fit_gaussians
@@ -43,7 +44,7 @@ def _separation(fit: Fit, size: int, k: int, other: int) -> Lanes:
     for a in range(size):
         store(fit.vector, (a,), load(fit.mean, (k, a)) - load(fit.mean, (other, a)))
     c = other % len(fit.factor)
-    return quadratic_form(fit.factor[c], fit.precision[c], np.int64(0), size, fit.vector)
+    return quadratic_form(fit.factor[c], fit.precision[c], int64(0), size, fit.vector)
 
 
 @subroutine

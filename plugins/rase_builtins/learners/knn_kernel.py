@@ -3,11 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from rase_builtins.jit import kernel, subroutine
 from rase_builtins.learners.neighbours import QUERIES, References, gather_coordinates, search
 from rase_builtins.learners.tiles import Output, Rows
-from rase_builtins.simd import Lanes, load, minimum, splat, sqrt, store, where_less
+from rase_builtins.simd import Lanes, item, load, minimum, splat, sqrt, store, where_less
 from rase_core.arrays import Array
 
 # Distances that differ only by float32 rounding are ties.
@@ -43,11 +44,10 @@ class Scratch(NamedTuple):
 def _tally(distances: Array, votes: Array, start: int, stop: int, reach: Lanes) -> Lanes:
     t0 = t1 = t2 = t3 = splat(_ZERO)
     for j in range(start, stop, 4):
-        slot = np.uint64(j)
-        t0 = where_less(load(distances, (j,)), reach, t0 + votes[slot], t0)
-        t1 = where_less(load(distances, (j + 1,)), reach, t1 + votes[slot + np.uint64(1)], t1)
-        t2 = where_less(load(distances, (j + 2,)), reach, t2 + votes[slot + np.uint64(2)], t2)
-        t3 = where_less(load(distances, (j + 3,)), reach, t3 + votes[slot + np.uint64(3)], t3)
+        t0 = where_less(load(distances, (j,)), reach, t0 + item(votes, (j,)), t0)
+        t1 = where_less(load(distances, (j + 1,)), reach, t1 + item(votes, (j + 1,)), t1)
+        t2 = where_less(load(distances, (j + 2,)), reach, t2 + item(votes, (j + 2,)), t2)
+        t3 = where_less(load(distances, (j + 3,)), reach, t3 + item(votes, (j + 3,)), t3)
     return (t0 + t1) + (t2 + t3)
 
 
@@ -117,7 +117,7 @@ def vote(
                 points,
                 fold,
                 references.handicap,
-                np.int64(0),
+                int64(0),
                 len(fold),
                 len(subspace),
                 distances,

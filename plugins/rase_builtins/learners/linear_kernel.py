@@ -1,6 +1,6 @@
 """Kernels of least squares. ``size`` counts the features and the response, which comes last."""
 
-import numpy as np
+from numba import int64
 
 from rase_builtins.jit import kernel, subroutine
 from rase_builtins.learners.gaussian_fit import RANK_TOLERANCE, Fit, fit_gaussians
@@ -40,7 +40,7 @@ def _fit_and_predict(
     z: Array, rows: Array, size: int, moments: Moments, fit: Fit, values: Array
 ) -> None:
     intercept = _regress(moments, size, fit)
-    affine(z, rows, size - 1, fit.vector, intercept, values, np.int64(0))
+    affine(z, rows, size - 1, fit.vector, intercept, values, int64(0))
 
 
 @kernel
@@ -111,7 +111,7 @@ def leave_one_out(
     out: Output,
 ) -> None:
     """Predict y - e / (1 - h) for each row, with residual e and leverage h."""
-    every_row, first, second = sample.by_class.rows, np.int64(0), np.int64(1)
+    every_row, first, second = sample.by_class.rows, int64(0), int64(1)
     for tile in range(len(tiles.members)):
         size = sum_moments(sample, tiles, tile, z, moments)
         _fit_and_predict(z, every_row, size, moments, fit, values)

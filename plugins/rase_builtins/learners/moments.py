@@ -7,6 +7,7 @@ features.
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from rase_builtins.jit import subroutine
 from rase_builtins.learners.linalg import add_moments
@@ -102,7 +103,7 @@ class Gram(NamedTuple):
         first = np.array([data.weights[rows] @ z[rows] for rows in classes])
         z *= np.sqrt(data.weights)[:, None]
         second = np.empty((n_matrices, width, width))
-        for matrix, rows in zip(second, classes if n_matrices > 1 else [slice(None)], strict=True):
+        for matrix, rows in zip(second, classes if n_matrices > 1 else [data.index], strict=True):
             part = z[rows]
             np.matmul(part.T, part, out=matrix)
         weight = np.array([data.weights[rows].sum() for rows in classes]).reshape(n_classes)
@@ -175,7 +176,7 @@ def sum_moments(sample: Sample, tiles: Tiles, tile: int, z: Array, moments: Mome
             store(z, (i, size), sample.response[i])
         size += 1
     scale_moments(moments, 0.0, size, moments)
-    add_fold(z, size, sample.weights, sample.by_class, np.int64(0), 1.0, moments)
+    add_fold(z, size, sample.weights, sample.by_class, int64(0), 1.0, moments)
     return size
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from rase_builtins.jit import subroutine
 from rase_builtins.learners.tiles import Rows, lane_scratch
-from rase_builtins.simd import SINGLES, Lanes, load, ordered, splat, store, where_equal
+from rase_builtins.simd import SINGLES, Lanes, item, load, ordered, splat, store, where_equal
 from rase_core.arrays import Array, frozen
 
 QUERIES = SINGLES
@@ -73,7 +73,7 @@ def gather_coordinates(rows: Rows, features: Array, is_scaled: bool, out: Array)
     for a, j in enumerate(features):
         center, factor = rows.center[j], 1 / (rows.scale[j] if is_scaled else unit)
         for i in range(len(rows.index)):
-            value = (rows.columns[j, np.uint64(rows.index[i])] - center) * factor
+            value = (item(rows.columns, (j, rows.index[i])) - center) * factor
             out[a, i] = min(max(value, -_LARGEST), _LARGEST)
     return unit
 
@@ -119,15 +119,14 @@ def search(
         store(best, (at,), FAR)
     own = load(query_fold, (first,))
     for j in range(start, stop, 4):
-        x0 = where_equal(own, fold[j], FAR, splat(handicap[j]))
-        x1 = where_equal(own, fold[j + 1], FAR, splat(handicap[j + 1]))
-        x2 = where_equal(own, fold[j + 2], FAR, splat(handicap[j + 2]))
-        x3 = where_equal(own, fold[j + 3], FAR, splat(handicap[j + 3]))
-        slot = np.uint64(j)  # an unsigned index is not checked for being negative
+        x0 = where_equal(own, item(fold, (j,)), FAR, splat(item(handicap, (j,))))
+        x1 = where_equal(own, item(fold, (j + 1,)), FAR, splat(item(handicap, (j + 1,))))
+        x2 = where_equal(own, item(fold, (j + 2,)), FAR, splat(item(handicap, (j + 2,))))
+        x3 = where_equal(own, item(fold, (j + 3,)), FAR, splat(item(handicap, (j + 3,))))
         for a in range(size):
-            query, row = load(queries, (a, first)), points[a]
-            d0, d1 = query - row[slot], query - row[slot + np.uint64(1)]
-            d2, d3 = query - row[slot + np.uint64(2)], query - row[slot + np.uint64(3)]
+            query = load(queries, (a, first))
+            d0, d1 = query - item(points, (a, j)), query - item(points, (a, j + 1))
+            d2, d3 = query - item(points, (a, j + 2)), query - item(points, (a, j + 3))
             x0, x1, x2, x3 = x0 + d0 * d0, x1 + d1 * d1, x2 + d2 * d2, x3 + d3 * d3
         store(distances, (j,), x0)
         store(distances, (j + 1,), x1)

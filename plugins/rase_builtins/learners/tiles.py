@@ -9,9 +9,10 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64
 
 from rase_builtins.jit import subroutine
-from rase_builtins.simd import DOUBLES, load, maximum, minimum, splat, store, where_less
+from rase_builtins.simd import DOUBLES, item, load, maximum, minimum, splat, store, where_less
 from rase_builtins.vector_math import exp_of_negative, log_of_positive
 from rase_core.arrays import Array, frozen
 from rase_core.batch import Batch
@@ -27,7 +28,7 @@ class Rows(NamedTuple):
     """Rows as kernels read them: ``(columns[j, index[i]] - center[j]) / scale[j]``."""
 
     columns: Array
-    index: Array
+    index: Array  # type: ignore[assignment]  # it hides tuple.index
     center: Array
     scale: Array
 
@@ -105,7 +106,7 @@ class Output(NamedTuple):
 @subroutine
 def tile_size(tiles: Tiles, tile: int) -> int:
     """Return the size of the tile's largest candidate."""
-    return np.int64(tiles.sizes[tiles.members[tile, LANES - 1]])  # type: ignore[return-value]
+    return int64(tiles.sizes[tiles.members[tile, LANES - 1]])
 
 
 @subroutine
@@ -119,7 +120,7 @@ def gather(rows: Rows, tiles: Tiles, tile: int, z: Array) -> None:
             j = max(j, 0)
             center = rows.center[j]
             for i in range(len(index)):
-                z[i, a, lane] = (columns[j, np.uint64(index[i])] - center) * factor
+                z[i, a, lane] = (item(columns, (j, index[i])) - center) * factor
 
 
 @subroutine

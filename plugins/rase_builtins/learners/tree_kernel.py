@@ -7,6 +7,7 @@ responses. An entry of a sorted list packs a row's rank in the feature above its
 from typing import NamedTuple
 
 import numpy as np
+from numba import int64, uint64
 
 from rase_builtins.jit import kernel, subroutine
 from rase_core.arrays import Array
@@ -97,7 +98,7 @@ def _best_cut(
             others[at] = running * running + (others[at] if t > 1 else 0.0)
     running = left = 0.0
     cut, bar = 0, best * _MARGIN
-    for at in range(np.uint64(count - min_leaf)):
+    for at in range(uint64(count - min_leaf)):
         entry = entries[at]
         running += residual[0, entry & _ROW_MASK]
         left += weights[entry & _ROW_MASK]
@@ -107,17 +108,17 @@ def _best_cut(
             and at + 1 >= min_leaf
             and (entry ^ entries[at + _ONE]) >> RANK_SHIFT
         ):
-            best, cut = squares / balance, np.int64(at) + 1
+            best, cut = squares / balance, int64(at) + 1
             bar = best * _MARGIN
     return best, cut
 
 
 @subroutine
 def _partition(source: Array, goes_right: Array, n_left: int, target: Array) -> None:
-    left, right = np.uint64(0), np.uint64(n_left)
+    left, right = uint64(0), uint64(n_left)
     for entry in source:
-        side = np.uint64(goes_right[entry & _ROW_MASK])
-        target[left + ((right - left) & (np.uint64(0) - side))] = entry
+        side = uint64(goes_right[entry & _ROW_MASK])
+        target[left + ((right - left) & (uint64(0) - side))] = entry
         left, right = left + _ONE - side, right + side
 
 
@@ -207,7 +208,7 @@ def find_leaves(trees: Trees, columns: Array, leaves: Array) -> None:
         # All the rows go down a level together, which takes no branch.
         for _ in range(trees.depth[b]):
             for i in range(len(nodes)):
-                node = np.uint64(nodes[i])
-                nodes[i] = child[node] + (columns[np.uint64(feature[node]), i] > threshold[node])
+                node = uint64(nodes[i])
+                nodes[i] = child[node] + (columns[uint64(feature[node]), i] > threshold[node])
         for i in range(len(nodes)):
             nodes[i] += b * len(child)

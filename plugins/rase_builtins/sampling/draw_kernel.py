@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 
 from rase_builtins.jit import kernel, subroutine
 from rase_core.arrays import Array
@@ -58,15 +59,15 @@ def _pair_up(keep: Array, other: Array, n_heavy: int) -> None:
 @subroutine
 def _next(state: int) -> tuple[int, int]:
     """Advance SplitMix64. It is here because calling NumPy's generator costs more than a draw."""
-    state += np.uint64(0x9E3779B97F4A7C15)
-    bits = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state, bits ^ (bits >> np.uint64(31))
+    state += uint64(0x9E3779B97F4A7C15)
+    bits = (state ^ (state >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> uint64(27))) * uint64(0x94D049BB133111EB)
+    return state, bits ^ (bits >> uint64(31))
 
 
 @subroutine
 def _pick(table: Alias, bits: int) -> int:
-    slot = ((bits >> _HALF) * np.uint64(len(table.keep))) >> _HALF
+    slot = ((bits >> _HALF) * uint64(len(table.keep))) >> _HALF
     other = table.other[slot]
     return slot if (bits & _LOW) < table.keep[slot] else other
 
@@ -75,7 +76,7 @@ def _pick(table: Alias, bits: int) -> int:
 def draw(urn: Urn, features: Array, sizes: Array, state: int, taken_by: Array, out: Array) -> None:
     """Fill ``out[b, :sizes[b]]``, each feature with a chance in proportion to its weight."""
     weights = urn.weights
-    head = np.uint64(len(weights) - len(urn.tail.keep))
+    head = uint64(len(weights) - len(urn.tail.keep))
     for b in range(len(sizes)):
         mark, taken, count = b + 1, 0.0, 0
         while count < sizes[b]:
@@ -86,15 +87,15 @@ def draw(urn: Urn, features: Array, sizes: Array, state: int, taken_by: Array, o
                 free = 0.0
                 for i in range(head):
                     free += weights[i] * (taken_by[i] != mark)
-                target = (bits >> np.uint64(11)) * 2.0**-53 * (free + urn.tail_weight)
+                target = (bits >> uint64(11)) * 2.0**-53 * (free + urn.tail_weight)
                 if target >= free and urn.tail_weight > 0:
                     state, bits = _next(state)
                     at = head + _pick(urn.tail, bits)
                 else:
-                    at = np.uint64(0)
-                    for i in range(head - np.uint64(1)):
+                    at = uint64(0)
+                    for i in range(head - uint64(1)):
                         target -= weights[i] * (taken_by[i] != mark)
-                        at += np.uint64(target >= 0)
+                        at += uint64(target >= 0)
             # A repeat is written too, and then overwritten: that takes no branch.
             is_new = taken_by[at] != mark
             out[b, count], taken_by[at] = features[at], mark
