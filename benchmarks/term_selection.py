@@ -49,6 +49,8 @@ def measure_rates(seeds):
 
 
 def measure_cost(seed):
+    # The first fit of a process pays for imports.
+    RandomProjectionTermSelector(tracking=False).fit(*simulate(200, 10, 3, seed)[:2])
     print("| rows | columns | candidates | CPU seconds | peak MB | finds all three |")
     print("|---|---|---|---|---|---|")
     for n_rows, n_columns in [(200, 10), (200, 40), (100_000, 20), (1000, 200), (2000, 500)]:
