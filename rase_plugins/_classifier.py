@@ -171,7 +171,7 @@ class RaSEClassifier(ClassifierMixin, SubspacePredictor):
         """
         return cls(n_iter=n_iter, **classifier_settings(learner) | overrides)
 
-    def _task(self, y: Array, learners: list[NamedLearner] | None) -> str:
+    def _task(self, given: Any, y: Array, learners: list[NamedLearner] | None) -> str:
         return "classification"
 
     def _has_oob(self, data: Data, plan: Plan) -> bool:

@@ -1,16 +1,23 @@
 """Registration at run time, and the registry that each fit sees."""
 
-import inspect
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib.metadata import version
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import cloudpickle
 
 from rase_core.hookspecs import hookimpl
-from rase_core.registry import HOOK_OF_KIND, Registration, Registry, Source, installed_sources
+from rase_core.registry import (
+    HOOK_OF_KIND,
+    Registration,
+    Registry,
+    Source,
+    Stranded,
+    installed_sources,
+    plugin_name,
+)
 
 T = TypeVar("T")
 _RUNTIME = "registered at run time"
@@ -53,11 +60,6 @@ def register_learner_sampler(name: str, sampler: T) -> T:
     return _remember("learner_sampler", name, sampler)
 
 
-def _plugin_name(plugin: object) -> str:
-    named = plugin if inspect.ismodule(plugin) or inspect.isclass(plugin) else type(plugin)
-    return f"{getattr(named, '__module__', '')}.{named.__name__}".lstrip(".")
-
-
 def register(plugin: T, name: str | None = None) -> T:
     """Add a plugin to every later fit.
 
@@ -70,7 +72,7 @@ def register(plugin: T, name: str | None = None) -> T:
         running a notebook cell again does not add it twice.
     """
     Registry([Source(plugin, _RUNTIME)]).registrations()
-    return _remember("plugin", name or _plugin_name(plugin), plugin)
+    return _remember("plugin", name or plugin_name(plugin), plugin)
 
 
 def unregister(name_or_object: object) -> None:
@@ -99,12 +101,38 @@ def list_plugins() -> list[Registration]:
 
 def pack_runtime(only: Iterable[tuple[str, str]] | None = None) -> dict[tuple[str, str], bytes]:
     """Serialise what was registered at run time, for a process that never ran the registration."""
-    packed = {}
-    for key in _runtime.keys() if only is None else _runtime.keys() & set(only):
-        # One plugin that cannot travel must not stop estimators that never use it.
-        with suppress(Exception):
-            packed[key] = cloudpickle.dumps(_runtime[key])
-    return packed
+    values = _runtime
+    if only is not None and _runtime:
+        # A name may come from a whole plugin, whose other names and events stay behind.
+        wanted, offers = set(only), Registry(_runtime_sources(_runtime)).registrations()
+        values = {(kind, name): value for kind, name, _, value in offers if (kind, name) in wanted}
+    return {key: _pack(value) for key, value in values.items()}
+
+
+# One plugin that cannot travel must not stop estimators that never use it.
+def _pack(value: object) -> bytes:
+    try:
+        return cloudpickle.dumps(value)
+    except Exception as error:
+        return cloudpickle.dumps(Stranded(repr(error)))
+
+
+def _unpack(packed: bytes) -> object:
+    try:
+        return cloudpickle.loads(packed)
+    except Exception as error:
+        return Stranded(repr(error))
+
+
+def _runtime_sources(runtime: Mapping[tuple[str, str], object]) -> Iterator[Source]:
+    for (kind, name), value in runtime.items():
+        if kind != "plugin":
+            yield Source(_OneName(kind, name, value), _RUNTIME)
+        elif isinstance(value, Stranded):
+            message = f"Skipped the plugin {name!r}, which could not be sent here: {value.reason}"
+            warnings.warn(message, stacklevel=2)
+        else:
+            yield Source(value, _RUNTIME)
 
 
 @cache
@@ -124,13 +152,7 @@ def build_registry(
     plugins: Iterable[object] = (), carried: Mapping[tuple[str, str], bytes] | None = None
 ) -> Registry:
     """Gather the plugins: installed, carried here, registered here, and given to the estimator."""
-    runtime: dict[tuple[str, str], Any] = {
-        key: cloudpickle.loads(packed)
-        for key, packed in (carried or {}).items()
-        if key not in _runtime
-    }
-    sources = [_bundled(), *installed_sources()]
-    for (kind, name), value in (runtime | _runtime).items():
-        sources.append(Source(value if kind == "plugin" else _OneName(kind, name, value), _RUNTIME))
-    sources += [Source(plugin, f"plugins=[{_plugin_name(plugin)}]") for plugin in plugins]
+    arrived = {key: _unpack(value) for key, value in (carried or {}).items() if key not in _runtime}
+    sources = [_bundled(), *installed_sources(), *_runtime_sources(arrived | _runtime)]
+    sources += [Source(plugin, f"plugins=[{plugin_name(plugin)}]") for plugin in plugins]
     return Registry(sources)

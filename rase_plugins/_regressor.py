@@ -68,7 +68,7 @@ class RaSERegressor(RegressorMixin, SubspacePredictor):
         self.random_state = random_state
         self.verbose = verbose
 
-    def _task(self, y: Array, learners: list[NamedLearner] | None) -> str:
+    def _task(self, given: Any, y: Array, learners: list[NamedLearner] | None) -> str:
         return "regression"
 
     def _assess(

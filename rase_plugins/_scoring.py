@@ -55,8 +55,8 @@ def score_subspaces(
         raise ValueError("score_subspaces takes one learner. Call it once for each.")
     chosen, refusers, names = learners[0].learner, nan_refusers(learners), BaseEstimator()
     X = check_features(names, X, reset=True, refusers=refusers)
-    y = check_target(y, len(X))
-    task = infer_task(task, y, learners)
+    given, y = y, check_target(y, len(X))
+    task = infer_task(task, given, y, learners)
     check_tasks(learners, task)
     data, _ = training_data(
         names,

@@ -131,8 +131,8 @@ class RaSEScreener(SelectorMixin, SubspaceSearch):
         """
         return cls(n_iter=n_iter, **screener_settings(learner) | overrides)
 
-    def _task(self, y: Array, learners: list[NamedLearner] | None) -> str:
-        self.task_ = infer_task(self.task, y, learners)
+    def _task(self, given: Any, y: Array, learners: list[NamedLearner] | None) -> str:
+        self.task_ = infer_task(self.task, given, y, learners)
         return self.task_
 
     def _default_learners(self, task: str) -> Any:

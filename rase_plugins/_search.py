@@ -75,8 +75,8 @@ class SubspaceSearch(ObservedEstimator):
             chosen = None if is_auto(self.learner) else resolver.learners(self.learner)
             self._nan_refusers = ["auto"] if chosen is None else nan_refusers(chosen)
             X = check_features(self, X, reset=True, refusers=self._nan_refusers)
-            y = check_target(y, len(X))
-            task = self._task(y, chosen)
+            given, y = y, check_target(y, len(X))
+            task = self._task(given, y, chosen)
             learners = chosen or resolver.learners(self._default_learners(task))
             check_tasks(learners, task)
             data, classes = training_data(
@@ -108,7 +108,7 @@ class SubspaceSearch(ObservedEstimator):
             self._run_rounds(data, plan, iterations, reporter)
         return self
 
-    def _task(self, y: Array, learners: list[NamedLearner] | None) -> str:
+    def _task(self, given: Any, y: Array, learners: list[NamedLearner] | None) -> str:
         """Return "classification" or "regression"."""
         raise NotImplementedError
 

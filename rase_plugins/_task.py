@@ -1,6 +1,7 @@
 """Tells classes from numbers, and refuses to guess."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,8 +13,11 @@ _MOST_CODES = 4
 _MOST_PLAUSIBLE_CLASSES = 20
 
 
-def infer_task(task: str, y: Array, learners: Sequence[NamedLearner] | None) -> str:
-    """Return the task that is given, or that the learners or else the values of y imply."""
+def infer_task(task: str, given: Any, y: Array, learners: Sequence[NamedLearner] | None) -> str:
+    """Return the task that is given, or that the learners or else the values of y imply.
+
+    ``given`` is y as the user passed it, which may say that it is categorical.
+    """
     if task in TASKS:
         return task
     if task != "auto":
@@ -22,7 +26,7 @@ def infer_task(task: str, y: Array, learners: Sequence[NamedLearner] | None) -> 
     if len(possible) == 1:
         return possible.pop()
     values, counts = np.unique(y, return_counts=True)
-    if y.dtype.kind not in "iuf":
+    if y.dtype.kind not in "iuf" or str(getattr(given, "dtype", "")) == "category":
         return "classification"
     if (values != values.round()).any():
         return "regression"

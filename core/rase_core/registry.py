@@ -1,7 +1,8 @@
 """Turns names into plugin objects, and events into hook calls."""
 
+import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from functools import cache, cached_property
 from importlib.metadata import entry_points
@@ -18,6 +19,7 @@ HOOK_OF_KIND = {
     "distribution": "rase_distributions",
     "learner_sampler": "rase_learner_samplers",
 }
+_HOOKS = tuple(name for name in vars(hookspecs) if name.startswith("rase_"))
 
 
 class Source(NamedTuple):
@@ -37,6 +39,18 @@ class Registration(NamedTuple):
     value: Any
 
 
+class Stranded(NamedTuple):
+    """Stands in for an object that could not be sent to this process, and says why."""
+
+    reason: str
+
+
+def plugin_name(plugin: object) -> str:
+    """Return the dotted name of a plugin's module or class."""
+    named = plugin if inspect.ismodule(plugin) or inspect.isclass(plugin) else type(plugin)
+    return f"{getattr(named, '__module__', '')}.{named.__name__}".lstrip(".")
+
+
 class Registry:
     """The plugins that one fit can see."""
 
@@ -44,17 +58,34 @@ class Registry:
         self._manager = pluggy.PluginManager(hookspecs.PROJECT)
         self._manager.add_hookspecs(hookspecs)
         self._sources: dict[str, Source] = {}
-        for position, source in enumerate(sources):
-            if not self._manager.is_registered(source.plugin):
-                key = f"{source.origin} #{position}"
-                self._manager.register(source.plugin, key)
-                self._sources[key] = source
+        self.hook = self._manager.hook
         try:
+            for source in sources:
+                if not self._manager.is_registered(source.plugin):
+                    self._add(source)
             self._manager.check_pending()
         except pluggy.PluginValidationError as error:
-            hooks = ", ".join(name for name in vars(hookspecs) if name.startswith("rase_"))
-            raise PluginError(f"{error}. The hooks are: {hooks}.") from None
-        self.hook = self._manager.hook
+            raise PluginError(f"{error}. The hooks are: {_signatures()}.") from None
+
+    def _add(self, source: Source) -> None:
+        plugin, name = source.plugin, plugin_name(source.plugin)
+        if inspect.isclass(plugin):
+            raise PluginError(f"The plugin {name!r} is a class. Pass an instance of it.")
+        key = f"{name} #{len(self._sources)}"
+        self._manager.register(plugin, key)
+        self._sources[key] = source
+        callers = self._manager.get_hookcallers(plugin) or []
+        marked = {caller.name for caller in callers}
+        unmarked = [hook for hook in _HOOKS if hook not in marked and hasattr(plugin, hook)]
+        if unmarked or not marked:
+            raise PluginError(
+                f"Nothing would call the plugin {name!r}. Mark "
+                f"{' and '.join(unmarked) or 'its hooks'} with @rase_plugins.hookimpl."
+            )
+        for caller in callers:
+            for own in caller.get_hookimpls():
+                if own.plugin is plugin:
+                    own.function = blame("plugin", name)(own.function)  # type: ignore[misc]
 
     @cached_property
     def _offers(self) -> dict[tuple[str, str], list[Registration]]:
@@ -62,8 +93,12 @@ class Registry:
         for kind, hook in HOOK_OF_KIND.items():
             for implementation in getattr(self.hook, hook).get_hookimpls():
                 source = self._sources[implementation.plugin_name]
-                with blame("plugin", source.origin):
-                    offered = dict(implementation.function() or {})
+                offered = implementation.function() or {}
+                if not isinstance(offered, Mapping) or any(not isinstance(n, str) for n in offered):
+                    raise PluginError(
+                        f"{hook} of the plugin {plugin_name(source.plugin)!r} returned "
+                        f"{offered!r}. Return a dict from each name to its {kind}."
+                    )
                 for name, value in offered.items():
                     rivals = offers.get((kind, name), []) if source.installed else []
                     offers[kind, name] = [*rivals, Registration(kind, name, source.origin, value)]
@@ -89,7 +124,19 @@ class Registry:
                 f"The {kind} {name!r} is offered by both {origins}. Pass the object itself, "
                 f"or choose one with register_{kind}({name!r}, ...)."
             )
+        if isinstance(entries[0].value, Stranded):
+            raise PluginError(
+                f"The {kind} {name!r} could not be sent to this process: "
+                f"{entries[0].value.reason}. Make it picklable, or register it here too."
+            )
         return entries[0]
+
+
+def _signatures() -> str:
+    return ", ".join(
+        f"{hook}({', '.join(inspect.signature(getattr(hookspecs, hook)).parameters)})"
+        for hook in _HOOKS
+    )
 
 
 @cache
