@@ -64,6 +64,8 @@ def log_history(
         log.store.try_again()
         log.start(tracker.run_name, tracker.tags or {})
         model.run_id_ = log.info.run_id
+        for result in model.history_:
+            log.add(result)
         tracker.complete(log, model, None)
     except Exception as error:
         # The original error may quote the URI's credentials.

@@ -21,17 +21,21 @@ _PACKAGES = ("rase_plugins", "rase_builtins", "rase_core")
 def log_model(store: Store, run: Any, estimator: Any) -> None:
     """Log the estimator as the model of a run (MLflow's RunInfo), at ``runs:/<id>/model``."""
     with TemporaryDirectory() as scratch:
-        folder = Path(scratch, "model")
+        folder, description = Path(scratch, "model"), Model(run_id=run.run_id)
+        method = "predict" if hasattr(estimator, "predict") else "transform"
         mlflow.sklearn.save_model(
             estimator,
             str(folder),
-            mlflow_model=Model(run_id=run.run_id),
+            mlflow_model=description,
             # Only cloudpickle holds the code of a learner that a script defines.
             serialization_format="cloudpickle",
             code_paths=[str(files(package)) for package in _PACKAGES],
             pip_requirements=_pinned_dependencies(),
-            pyfunc_predict_fn="predict" if hasattr(estimator, "predict") else "transform",
+            pyfunc_predict_fn=method,
         )
+        if method == "transform":  # MLflow's loader for scikit-learn serves only predictions
+            description.flavors["python_function"]["loader_module"] = __name__
+            description.save(folder / "MLmodel")
         model = store.call(
             lambda backend: backend.create_logged_model(run.experiment_id, "model", run.run_id)
         )
@@ -42,6 +46,11 @@ def log_model(store: Store, run: Any, estimator: Any) -> None:
         backend.log_outputs(run.run_id, [LoggedModelOutput(model.model_id, step=0)])
 
     store.call(attach)
+
+
+def _load_pyfunc(folder: str) -> Any:
+    """Return a logged selector. MLflow finds this function by the module's name in MLmodel."""
+    return mlflow.sklearn.load_model(folder)
 
 
 def _pinned_dependencies() -> list[str]:

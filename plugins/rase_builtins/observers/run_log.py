@@ -1,7 +1,7 @@
 """Writes one fit as one MLflow run."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -20,6 +20,7 @@ from rase_builtins.observers.store import Store, absolute_uri
 from rase_core.events import RoundResult, RunRecord
 
 _DEFAULT_EXPERIMENT_ID = "0"
+_DESCRIPTION = "mlflow.note.content"
 _N_TOP_FEATURES = 10
 # The store of each run made by this process, for a test error that is added later.
 uri_of_run: dict[str, str] = {}
@@ -32,8 +33,9 @@ class RunLog:
         self.record = record
         self.store = Store(absolute_uri(destination.uri, destination.folder))
         self.info: Any = None
-        self.rounds: dict[int, RoundResult] = {}
+        self._rounds: list[RoundResult] = []
         self._destination = destination
+        self._has_description = False
         self._unsent: list[Any] = []
         # After Ctrl-C the run may still be in creation when it has to be ended.
         self._creating = threading.Lock()
@@ -41,6 +43,7 @@ class RunLog:
     def start(self, name: str | None, tags: Mapping[str, object]) -> None:
         """Create the run, with its parameters and tags."""
         record = self.record
+        self._has_description = _DESCRIPTION in tags
         own = {"rase.estimator": record.estimator, "rase.version": version("rase-plugins")}
         own |= {f"rase.{plugin}": origin for plugin, origin in record.plugins.items()}
         if parent := self._destination.parent_run_id:
@@ -64,13 +67,11 @@ class RunLog:
 
         self.store.call(create)
 
-    def add(self, rounds: Sequence[RoundResult]) -> None:
-        """Queue the metrics of those rounds that are new."""
-        for result in rounds:
-            if result.iteration not in self.rounds:
-                self.rounds[result.iteration] = result
-                zeta = {f"zeta_{name}": share for name, share in result.zeta.items()}
-                self._unsent += metrics_of(result.metrics | zeta, result.iteration)
+    def add(self, result: RoundResult) -> None:
+        """Keep a round for the tables, and queue its metrics."""
+        self._rounds.append(result)
+        zeta = {f"zeta_{name}": share for name, share in result.zeta.items()}
+        self._unsent += metrics_of(result.metrics | zeta, result.iteration)
 
     def send_metrics(self) -> None:
         """Send the queued metrics. If that fails they stay queued."""
@@ -79,8 +80,7 @@ class RunLog:
     def upload_tables(self) -> None:
         """Upload the record and the tables of every round."""
         with TemporaryDirectory() as folder:
-            rounds = [self.rounds[iteration] for iteration in sorted(self.rounds)]
-            write_artifacts(Path(folder), self.record, rounds)
+            write_artifacts(Path(folder), self.record, self._rounds)
             self.store.upload(Path(folder), self.info.artifact_uri)
 
     def end(self, error: BaseException | None) -> None:
@@ -89,9 +89,8 @@ class RunLog:
         if error is not None:
             status = RunStatus.FAILED if isinstance(error, Exception) else RunStatus.KILLED
             tags["rase.error"] = type(error).__name__  # a message may quote the data
-        elif self.rounds:
-            top = used_features(self.rounds[max(self.rounds)].eta)[:_N_TOP_FEATURES]
-            tags["rase.top_features"] = ", ".join(feature_names(self.record, top))
+        elif self._rounds and not self._has_description:
+            tags[_DESCRIPTION] = _top_features(self.record, self._rounds[-1])
 
         def finish(backend: Any) -> None:
             with self._creating:
@@ -124,6 +123,12 @@ def _default_name(record: RunRecord) -> str:
     keys = (key.partition(" ") for key in record.plugins)
     learners = "+".join(name for kind, _, name in keys if kind == "learner")
     return f"{record.estimator} {learners}".strip()[:100]
+
+
+def _top_features(record: RunRecord, result: RoundResult) -> str:
+    top = used_features(result.eta)[:_N_TOP_FEATURES]
+    pairs = zip(feature_names(record, top), result.eta[top], strict=True)
+    return "Highest eta: " + (", ".join(f"`{name}` {eta:.2f}" for name, eta in pairs) or "none")
 
 
 def _experiment_id(backend: Any, destination: Destination) -> str:

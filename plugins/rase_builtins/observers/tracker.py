@@ -95,12 +95,12 @@ class MLflowTracker:
         """Log the round's metrics."""
         if log := run.notes.get(self._note):
             with self._warning_instead_of_raising(run):
-                log.add([result])
+                log.add(result)
                 log.send_metrics()
 
     @hookimpl(tryfirst=True)
     def rase_fit_end(self, run: Run, error: BaseException | None) -> None:
-        """Log the tables and the model, and end the run."""
+        """Complete the run."""
         if log := run.notes.pop(self._note, None):
             with self._warning_instead_of_raising(run):
                 self.complete(log, run.estimator, error)
@@ -120,10 +120,8 @@ class MLflowTracker:
         return place
 
     def complete(self, log: "RunLog", estimator: Any, error: BaseException | None) -> None:
-        """Log all that the run still lacks, and end it even if some of that fails."""
+        """Log the tables and the model, and end the run even if they fail."""
         try:
-            if error is None:
-                log.add(estimator.history_)  # a warm start announces only its new rounds
             if log.info is not None:
                 log.upload_tables()
             if error is None and self.log_model:

@@ -1,0 +1,75 @@
+"""What the tests of tracking share."""
+
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import mlflow
+import numpy as np
+import pandas as pd
+
+import rase_plugins as rase
+
+NAMES = ["CD4+", "x[0]", 'a "b", c', "µ/ml", "NA", *(f"gene {j}" for j in range(7))]
+y = np.arange(60) % 2
+X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 12)), columns=NAMES)
+X[["CD4+", "x[0]"]] += 1.5 * y[:, None]
+SMALL = {"n_estimators": 10, "n_candidates": 10, "n_iter": 1, "random_state": 0}
+PRELUDE = f"""
+import sys, numpy as np, rase_plugins as rase
+y = np.arange(60) % 2
+X = np.random.default_rng(0).normal(size=(60, 12)) + y[:, None]
+def small(learner="lda", **params):
+    return rase.RaSEClassifier(learner, **{SMALL} | params)
+"""
+
+
+def small(learner="lda", **params):
+    return rase.RaSEClassifier(learner, **SMALL | params)
+
+
+def sqlite_uri(folder):
+    return f"sqlite:///{folder}/mlflow.db"
+
+
+def runs_in(uri=None):
+    client = mlflow.MlflowClient(uri)
+    return client.search_runs([found.experiment_id for found in client.search_experiments()])
+
+
+def artifact(run_id, name, uri=None):
+    return Path(mlflow.artifacts.download_artifacts(None, run_id, name, tracking_uri=uri))
+
+
+def table(run_id, name, uri=None):
+    path = artifact(run_id, name, uri)
+    return pd.read_csv(path, keep_default_na=False)
+
+
+def history(run_id, key, uri=None):
+    points = mlflow.MlflowClient(uri).get_metric_history(run_id, key)
+    return sorted((point.step, point.value) for point in points)
+
+
+def python_command(script):
+    return [sys.executable, "-c", PRELUDE + textwrap.dedent(script)]
+
+
+def run_python(script):
+    """Run a script in a fresh process, with X, y and `small` defined."""
+    done = subprocess.run(python_command(script), capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+class AfterFirstRound:
+    """A plugin that calls a function in mid-fit."""
+
+    def __init__(self, action):
+        self.action = action
+
+    @rase.hookimpl
+    def rase_round_end(self, run, result):
+        if result.iteration == 0:
+            self.action(run)
