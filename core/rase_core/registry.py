@@ -51,11 +51,21 @@ def plugin_name(plugin: object) -> str:
     return f"{getattr(named, '__module__', '')}.{named.__name__}".lstrip(".")
 
 
+class _Manager(pluggy.PluginManager):
+    """Skips attributes that cannot be hooks: inspecting them is most of a registry's cost."""
+
+    def parse_hookspec_opts(self, module_or_class: Any, name: str) -> Any:
+        return super().parse_hookspec_opts(module_or_class, name) if name in _HOOKS else None
+
+    def parse_hookimpl_opts(self, plugin: object, name: str) -> Any:
+        return None if name.startswith("__") else super().parse_hookimpl_opts(plugin, name)
+
+
 class Registry:
     """The plugins that one fit can see."""
 
     def __init__(self, sources: Iterable[Source]) -> None:
-        self._manager = pluggy.PluginManager(hookspecs.PROJECT)
+        self._manager = _Manager(hookspecs.PROJECT)
         self._manager.add_hookspecs(hookspecs)
         self._sources: dict[str, Source] = {}
         self.hook = self._manager.hook
