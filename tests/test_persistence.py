@@ -194,7 +194,7 @@ def test_other_libraries_estimators_as_learners(learner, trusted, path):
     np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
 
 
-def test_members_that_never_saw_a_class(path):
+def test_a_class_of_weight_zero(path):
     y = np.digitize(RESPONSE, [-1, 1])
     model = rase.RaSEClassifier(LogisticRegression(), **SMALL, criterion="training")
     model.fit(X, y, sample_weight=y != 1)
@@ -320,6 +320,15 @@ def test_a_criterion_without_a_name_is_left_out(criterion, path):
     with pytest.raises(rase.PluginError, match="Unknown criterion"):
         loaded.fit(X, LABELS)
     assert loaded.set_params(criterion=criterion, warm_start=True, n_iter=2).fit(X, LABELS).n_iter_
+
+
+def test_observers_that_cannot_be_stored_are_left_out(path):
+    class Local:
+        pass
+
+    for plugin in (Local(), json):
+        with pytest.warns(UserWarning, match="plugins=.* is left out"):
+            assert reloaded(rase.RaSEClassifier(plugins=[plugin]), path).plugins is None
 
 
 def test_a_failed_save_keeps_the_old_file(path, monkeypatch):

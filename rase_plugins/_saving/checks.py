@@ -157,7 +157,7 @@ def _check_ensemble(ensemble: Ensemble) -> None:
 def _check_search(estimator: SubspaceSearch) -> None:
     if not hasattr(estimator, "record_"):
         return
-    shape = _array(estimator, "eta_", "f", estimator.n_features_in_).shape  # type: ignore[attr-defined]
+    shape = _array(estimator, "eta_", "f", estimator.n_features_in_).shape
     # A warm start hands these to the kernel that draws subspaces.
     for lineage in (estimator._state.lineage, *estimator._state.held_out):
         for eta in lineage.eta:

@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator
 from rase_core.arrays import Array
 from rase_core.errors import PluginError
 from rase_plugins._saving.checks import check, require
-from rase_plugins._saving.encoder import METHODS
 from rase_plugins._saving.foreign import CARRIED
 from rase_plugins._saving.names import BUNDLED
 
@@ -53,10 +52,6 @@ class Decoder:
 
     def _read_scalar(self, array: Array) -> Any:
         return array[()]
-
-    def _read_method(self, owner: Any, name: str) -> Any:
-        require(name in METHODS, f"it refers to the method {name!r}")
-        return getattr(owner, name)
 
     def _read_booster(self, model: Array) -> Any:
         import xgboost  # slow to import, and most models never need it

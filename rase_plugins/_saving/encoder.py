@@ -4,8 +4,7 @@ import copyreg
 import io
 import warnings
 from collections.abc import Callable
-from inspect import isroutine
-from types import MethodType
+from inspect import isfunction
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,6 @@ from rase_plugins._observed import ObservedEstimator
 from rase_plugins._saving.foreign import CARRIED, UnsavableError, check_storable, path_of
 from rase_plugins._saving.names import BUNDLED
 
-# The only bound methods that a file may hold, so that it cannot have any other one called.
-METHODS = ("predict_proba", "decision_function")
 _NAME_OF = {code: name for name, code in BUNDLED.items()}
 _OUR_PACKAGES = ("rase_plugins", "rase_builtins", "rase_core")
 _KNOWN_TO_SKOPS = ("sklearn", "scipy", "numpy")
@@ -51,11 +48,9 @@ class Encoder:
             return self._once(value, self._array)
         if isinstance(value, np.generic):
             return {"scalar": [self._array(np.asarray(value))]}
-        if kind is MethodType and value.__name__ in METHODS:
-            return {"method": [self.encode(value.__self__), value.__name__]}
         if path_of(kind) == "xgboost.core.Booster":
             return {"booster": [self._array(np.frombuffer(value.save_raw("ubj"), np.uint8))]}
-        if isinstance(value, type) or isroutine(value):
+        if isinstance(value, type) or isfunction(value):
             return self._code(value)
         return self._instance(value)
 
@@ -116,8 +111,10 @@ def _plain_state(value: Any) -> dict[str, Any] | None:
     if _package_of(type(value)) in _KNOWN_TO_SKOPS and not isinstance(value, BaseEstimator):
         return None
     try:
-        build, arguments, state, *items = (*value.__reduce_ex__(2), None)
+        recipe = value.__reduce_ex__(2)
     except TypeError as error:
         raise UnsavableError(f"Cannot save {value!r}: {error}.") from error
-    is_plain = build is copyreg.__newobj__ and len(arguments) == 1 and not any(items)  # type: ignore[attr-defined]
-    return (state or {}) if is_plain and isinstance(state, dict | None) else None
+    if recipe[:2] != (copyreg.__newobj__, (type(value),)):  # type: ignore[attr-defined]
+        return None
+    state, *items = recipe[2:] or [None]
+    return (state or {}) if isinstance(state, dict | None) and not any(items) else None

@@ -5,7 +5,7 @@ They are part of the format: a class may move or be renamed, but its key here mu
 
 from typing import Any
 
-from rase_builtins.learners.adapter import EstimatorModels, _Recoded
+from rase_builtins.learners.adapter import EstimatorModels
 from rase_builtins.learners.affine import AffineModels
 from rase_builtins.learners.boosting import BoostedClassifier, BoostedRegressor
 from rase_builtins.learners.gamma import GammaModels
@@ -65,7 +65,6 @@ BUNDLED: dict[str, Any] = {
     "models.Gamma": GammaModels,
     "models.Gaussian": GaussianModels,
     "models.KNN": KNNModels,
-    "models.Recoded": _Recoded,
     "models.Tree": TreeModels,
     "state.Ensemble": Ensemble,
     "state.Evidence": Evidence,
