@@ -1,12 +1,14 @@
 """One round of RaSE: B1 groups in parallel, and what their winners teach the next round."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
+from joblib.parallel import get_active_backend
 
 from rase_core.arrays import Array, frozen
 from rase_core.data import Data
@@ -14,6 +16,9 @@ from rase_core.distribution import Context, learner_chances
 from rase_core.errors import name_of
 from rase_core.evidence import Evidence
 from rase_core.search import Block, Plan, Winner, search_block
+
+if TYPE_CHECKING:
+    from rase_core.cluster import Cluster
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,24 +64,43 @@ class Engine:
     advance: Callable[[int], None]
 
     def run_round(self, iteration: int, jobs: Sequence[Job]) -> list[Outcome]:
-        """Search one round of each job."""
+        """Search one round of each job. All of an engine's jobs are rows of one table."""
         blocks = [self._blocks(iteration, job) for job in jobs]
+        results = self._search(jobs, blocks)
+        outcomes = []
+        try:
+            for job, of_job in zip(jobs, blocks, strict=True):
+                winners, evidence = [], None
+                for block, (found, more) in zip(of_job, islice(results, len(of_job)), strict=True):
+                    winners += found
+                    evidence = evidence + more if evidence else more
+                    self.advance(block.n_groups)
+                outcomes.append(self._tally(job, winners, evidence))
+        except BaseException as error:
+            results.throw(error)  # or the workers would go on for as long as the traceback lives
+            raise
+        next(results, None)  # lets joblib finish
+        return outcomes
+
+    @cached_property
+    def _cluster(self) -> "Cluster | None":
+        backend, _ = get_active_backend()
+        if type(backend).__name__ != "DaskDistributedBackend":
+            return None
+        from rase_core.cluster import Cluster  # Dask is optional
+
+        return Cluster(backend.client, backend.submit_kwargs, is_used=self.n_jobs != 1)
+
+    def _search(self, jobs: Sequence[Job], blocks: list[list[Block]]) -> Generator[Any, None, None]:
+        """Start the blocks, and return their results in order."""
+        if self._cluster:
+            return self._cluster.search(jobs[0].data, self.plan, blocks)
         prefer = "threads" if self.plan.is_batched else "processes"
-        results = Parallel(self.n_jobs, prefer=prefer, return_as="generator")(
+        return Parallel(self.n_jobs, prefer=prefer, return_as="generator")(
             delayed(search_block)(job.data.columns, self.plan, block)
             for job, of_job in zip(jobs, blocks, strict=True)
             for block in of_job
         )
-        outcomes = []
-        for job, of_job in zip(jobs, blocks, strict=True):
-            winners, evidence = [], None
-            for block, (found, more) in zip(of_job, islice(results, len(of_job)), strict=True):
-                winners += found
-                evidence = evidence + more if evidence else more
-                self.advance(block.n_groups)
-            outcomes.append(self._tally(job, winners, evidence))
-        next(results, None)  # lets joblib finish
-        return outcomes
 
     def _blocks(self, iteration: int, job: Job) -> list[Block]:
         plan, step = self.plan, self.plan.groups_per_block

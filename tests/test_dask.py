@@ -1,0 +1,176 @@
+import os
+import signal
+import time
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+from sklearn.naive_bayes import GaussianNB
+
+import rase_plugins as rase
+
+distributed = pytest.importorskip("distributed")
+
+SMALL = {"n_estimators": 20, "n_candidates": 10, "max_features": 4, "n_iter": 2, "random_state": 0}
+X = np.random.default_rng(0).normal(size=(80, 30))
+Y = (X[:, 0] + X[:, 1] > 0).astype(int)
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    with (
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={
+                "dashboard_address": "127.0.0.1:0"
+            },  # a free port for its health checks
+            local_directory=str(tmp_path_factory.mktemp("dask")),
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def on_cluster(model, *args, **kwargs):
+    with joblib.parallel_config(backend="dask"):
+        return clone(model).fit(*args, **kwargs)
+
+
+def assert_same_fit(a, b):
+    np.testing.assert_equal(a.subspaces_, b.subspaces_)
+    assert [r.metrics for r in a.history_] == [r.metrics for r in b.history_]
+
+
+class OnProgress:
+    def __init__(self, action):
+        self.action = action
+
+    def __sklearn_clone__(self):
+        return self
+
+    @rase.hookimpl
+    def rase_progress(self, done):
+        self.action(done)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        rase.RaSEClassifier(["lda", "knn"], **SMALL, max_samples=0.7, oob_score=True),
+        rase.RaSEClassifier(
+            GaussianNB(), **SMALL | {"n_candidates": 2}, criterion="validation", max_samples=None
+        ),
+        rase.RaSEScreener("lda", **SMALL, max_samples=None),
+    ],
+    ids=["kernels", "scikit-learn", "screener"],
+)
+def test_a_cluster_gives_the_serial_result(client, model):
+    options = {"validation_data": (X[60:], Y[60:])}
+    remote = on_cluster(model, X[:60], Y[:60], **options)
+    serial = clone(model).fit(X[:60], Y[:60], **options)
+    assert_same_fit(remote, serial)
+    np.testing.assert_array_equal(remote.ranking_table(), serial.ranking_table())
+
+
+def test_workers_run_runtime_plugins_and_only_the_driver_logs(client, tmp_path, monkeypatch):
+    from mlflow import MlflowClient
+
+    def noting_process(candidates):
+        (tmp_path / f"scored-{os.getpid()}").touch()
+        return candidates.deviance()
+
+    monkeypatch.setenv("RASE_TRACKING", "true")
+    monkeypatch.chdir(tmp_path)
+    uri = f"sqlite:///{tmp_path}/runs.db"
+    observer = OnProgress(lambda done: (tmp_path / f"observed-{os.getpid()}").touch())
+    model = rase.RaSEClassifier("lda", **SMALL, criterion="noting", plugins=[observer])
+    model.set_params(tracking=rase.MLflowTracker(uri, "dask"), max_samples=0.7)
+    rase.register_criterion("noting", noting_process)
+    try:
+        model = on_cluster(model, X, Y)
+    finally:
+        rase.unregister("noting")
+
+    def processes(what):
+        return {int(file.name.partition("-")[2]) for file in tmp_path.glob(f"{what}-*")}
+
+    assert processes("scored") == set(client.run(os.getpid).values())
+    assert processes("observed") == {os.getpid()}
+    store = MlflowClient(uri)
+    runs = store.search_runs([store.get_experiment_by_name("dask").experiment_id])
+    assert [run.info.run_id for run in runs] == [model.run_id_]
+
+
+def test_x_reaches_each_worker_once_and_is_then_released(client):
+    def count_bytes(dask_worker):
+        from distributed.comm import tcp
+
+        original, dask_worker.received = tcp.from_frames, []
+
+        def counting(frames, **options):
+            dask_worker.received.append(sum(memoryview(frame).nbytes for frame in frames))
+            return original(frames, **options)
+
+        tcp.from_frames = counting
+
+    wide = np.random.default_rng(0).normal(size=(500, 4000))
+    model = rase.RaSEClassifier("lda", **SMALL, max_samples=0.7, oob_score=True)
+    client.amm.stop()  # it may drop a copy that is idle between rounds
+    client.run(count_bytes)
+    on_cluster(model, wide, wide[:, 0] > 0)
+    client.amm.start()
+    for received in client.run(lambda dask_worker: sum(dask_worker.received)).values():
+        assert 1 <= received / wide.nbytes < 1.2
+    deadline = time.monotonic() + 10
+    while any(client.has_what().values()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_an_error_on_a_worker_names_the_plugin(client):
+    def broken(candidates):
+        raise KeyError("oops")
+
+    with pytest.raises(KeyError, match="criterion 'broken'"):
+        on_cluster(rase.RaSEClassifier("lda", **SMALL, criterion=broken), X, Y)
+
+
+def test_one_job_stays_on_the_driver(client):
+    processes = set()
+    model = rase.RaSEClassifier("lda", **SMALL, n_jobs=1)
+    on_cluster(model.set_params(criterion=lambda c: processes.add(os.getpid()) or c.sizes), X, Y)
+    assert processes == {os.getpid()}
+
+
+def test_cross_validation_on_the_cluster_carries_runtime_plugins(client):
+    model = rase.RaSEClassifier("lda", **SMALL, criterion="fit")
+    rase.register_criterion("fit", lambda candidates: candidates.deviance())
+    try:
+        with joblib.parallel_config(backend="dask"):
+            remote = cross_val_score(model, X, Y, cv=3, error_score="raise")
+        np.testing.assert_array_equal(remote, cross_val_score(model, X, Y, cv=3))
+    finally:
+        rase.unregister("fit")
+
+
+@pytest.mark.parametrize("n_killed", [1, 2], ids=["one worker", "every worker"])
+def test_a_fit_outlives_killed_workers(client, n_killed):
+    def slow(candidates):
+        time.sleep(0.02)
+        return candidates.deviance()
+
+    def kill(done):
+        while victims:
+            os.kill(victims.pop(), signal.SIGKILL)
+
+    client.wait_for_workers(2)
+    victims = list(client.run(os.getpid).values())[:n_killed]
+    model = rase.RaSEClassifier("lda", **SMALL, criterion=slow, max_samples=0.7, oob_score=False)
+    remote = on_cluster(clone(model).set_params(plugins=[OnProgress(kill)]), X, Y)
+    assert not victims
+    assert_same_fit(remote, model.fit(X, Y))
