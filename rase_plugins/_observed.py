@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Integral
+from time import monotonic
 from typing import Any, Self
 
 import numpy as np
@@ -35,6 +36,10 @@ class Reporter:
             [*estimator._observers(), *(estimator.plugins or ())],
             getattr(estimator, "_carried_plugins", None),
         )
+        # A fit makes a thousand steps, mostly with no listener but a bar that is not yet due.
+        listeners = [hook.plugin for hook in self.registry.hook.rase_progress.get_hookimpls()]
+        delays = [one.delay if isinstance(one, ProgressBar) else 0 for one in listeners]
+        self._progress_due = monotonic() + min(delays, default=np.inf)
 
     def start(
         self,
@@ -56,7 +61,8 @@ class Reporter:
 
     def progress(self, done: int, total: int) -> None:
         """Announce progress."""
-        self.registry.hook.rase_progress(run=self.run, done=done, total=total)
+        if monotonic() >= self._progress_due:
+            self.registry.hook.rase_progress(run=self.run, done=done, total=total)
 
     def round_end(self, result: RoundResult) -> None:
         """Announce the result of a round."""

@@ -19,7 +19,8 @@ def workers_folder(tmp_path_factory):
     get_reusable_executor().shutdown()
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        joblib.Parallel(4)(joblib.delayed(abs)(i) for i in range(4))
+        patch.setenv("RASE_TRACKING", "false")
+        joblib.Parallel(4)(joblib.delayed(small().fit)(X, y) for _ in range(4))
     yield folder
     get_reusable_executor().shutdown()
     assert list(folder.iterdir()) == []
