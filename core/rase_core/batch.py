@@ -106,7 +106,9 @@ def _out_of_range(source: str, index: int, valid: str) -> PluginError:
 
 def _pad(subspaces: Sequence[Array]) -> Array:
     sizes = np.array([len(subspace) for subspace in subspaces])
-    values = np.concatenate([subspace for subspace in subspaces if len(subspace)] or [np.array([-1])])
+    values = np.concatenate(
+        [subspace for subspace in subspaces if len(subspace)] or [np.array([-1])]
+    )
     features = np.full((len(sizes), max(sizes.max(), 1)), -1, np.result_type(values, np.int32))
     features[np.arange(features.shape[1]) < sizes[:, None]] = values[: sizes.sum()]
     return features

@@ -32,12 +32,15 @@ class Context:
     eta : ndarray of shape (p,), or None
         The share of this learner's latest winners that hold each feature. It is None until the
         learner has won.
+    winners : Batch or None
+        The last round's winners, of all the learners.
     """
 
     data: Data
     max_size: int
     iteration: int = 0
     eta: Array | None = None
+    winners: Batch | None = None
     _memo: Memo = field(default_factory=Memo, repr=False)
 
     def memo(self, function: Callable[["Context"], T]) -> T:

@@ -11,11 +11,12 @@ from joblib import Parallel, delayed
 from joblib.parallel import get_active_backend
 
 from rase_core.arrays import Array, frozen
+from rase_core.batch import Batch
 from rase_core.data import Data
 from rase_core.distribution import Context, learner_chances
 from rase_core.errors import name_of
 from rase_core.evidence import Evidence
-from rase_core.search import Block, Plan, Winner, search_block
+from rase_core.search import Block, Plan, Winner, batch_of, search_block
 
 if TYPE_CHECKING:
     from rase_core.cluster import Cluster
@@ -23,10 +24,11 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Lineage:
-    """What a chain of rounds has learnt: each learner's latest eta, and zeta."""
+    """What a chain of rounds has learnt: each learner's latest eta, zeta and the winners."""
 
     eta: list[Array | None]
     zeta: Array | None = None
+    winners: Batch | None = None
 
     @classmethod
     def fresh(cls, plan: Plan) -> "Lineage":
@@ -35,12 +37,16 @@ class Lineage:
 
 
 class Job(NamedTuple):
-    """A lineage's next round: its number, which keys its random streams, its rows and its B1."""
+    """A lineage's next round: its number, which keys its random streams, its rows and its B1.
+
+    With ``seats``, learners do not compete: each gets that many members, from groups of its own.
+    """
 
     number: int
     lineage: Lineage
     data: Data
     n_groups: int
+    seats: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,19 +110,24 @@ class Engine:
 
     def _blocks(self, iteration: int, job: Job) -> list[Block]:
         plan, step = self.plan, self.plan.groups_per_block
-        prior = frozen([contender.prior for contender in plan.contenders])
-        chances = learner_chances(plan.sampler, prior, job.lineage.zeta)
         light = replace(job.data, columns=np.empty((0, 0)))
         contexts = [
-            Context(light, contender.max_size, iteration, eta)
+            Context(light, contender.max_size, iteration, eta, job.lineage.winners)
             for contender, eta in zip(plan.contenders, job.lineage.eta, strict=True)
         ]
-        return [
-            Block(
-                (iteration, job.number, start), min(step, job.n_groups - start), chances, contexts
-            )
-            for start in range(0, job.n_groups, step)
-        ]
+        if job.seats is None:
+            contests = [(learner_chances(plan.sampler, plan.prior, job.lineage.zeta), job.n_groups)]
+        else:
+            # A learner with few seats searches on, since its turn may come in a later round.
+            counts = np.maximum(job.seats, fewest_groups(plan, job.n_groups)).tolist()
+            contests = list(zip(np.eye(len(counts)), counts, strict=True))
+        blocks, first = [], 0
+        for chances, count in contests:
+            for start in range(0, count, step):
+                key = iteration, job.number, first + start
+                blocks.append(Block(key, min(step, count - start), chances, contexts))
+            first += count
+        return blocks
 
     def _tally(self, job: Job, winners: list[Winner], evidence: Evidence | None) -> Outcome:
         contenders = self.plan.contenders
@@ -127,16 +138,35 @@ class Engine:
                 f"{', '.join(repr(contender.name) for contender in contenders)} failed, or every "
                 "score was NaN. Try a lower max_features, or another learner or criterion."
             )
-        counts = np.zeros((len(contenders), job.data.n_features))
-        for winner in winners:
-            counts[winner.contender, winner.subspace] += 1
-        wins = np.bincount([winner.contender for winner in winners], minlength=len(contenders))
-        by_learner = [frozen(row) for row in counts / np.maximum(wins, 1)[:, None]]
-        zeta = frozen(wins / len(winners))
+        _, by_learner, zeta = _shares(winners, len(contenders), job.data.n_features)
         # A learner with no winner keeps the weights that it had.
         latest = [
-            new if won else old
-            for new, won, old in zip(by_learner, wins, job.lineage.eta, strict=True)
+            new if share else old
+            for new, share, old in zip(by_learner, zeta, job.lineage.eta, strict=True)
         ]
-        eta = frozen(counts.sum(axis=0) / len(winners))
-        return Outcome(winners, eta, by_learner, zeta, Lineage(latest, zeta), evidence)
+        lineage = Lineage(latest, zeta, batch_of(winners))
+        if job.seats is not None:
+            winners = [
+                winner
+                for index, seats in enumerate(job.seats)
+                for winner in [each for each in winners if each.contender == index][:seats]
+            ]
+        shares = _shares(winners, len(contenders), job.data.n_features)
+        return Outcome(winners, *shares, lineage, evidence)
+
+
+def fewest_groups(plan: Plan, n_groups: int) -> Array:
+    """Return how many groups each learner searches, however few seats it has."""
+    return np.ceil(plan.prior * n_groups / 2).astype(int)
+
+
+def _shares(
+    winners: Sequence[Winner], n_learners: int, n_features: int
+) -> tuple[Array, list[Array], Array]:
+    """Return eta, eta by learner, and zeta."""
+    counts = np.zeros((n_learners, n_features))
+    for winner in winners:
+        counts[winner.contender, winner.subspace] += 1
+    wins = np.bincount([winner.contender for winner in winners], minlength=n_learners)
+    by_learner = [frozen(row) for row in counts / np.maximum(wins, 1)[:, None]]
+    return frozen(counts.sum(axis=0) / len(winners)), by_learner, frozen(wins / len(winners))

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rase_core.arrays import Array
-from rase_core.batch import Batch
 from rase_core.data import Data, Table
 from rase_core.errors import blame
 from rase_core.learner import Method, Models, ask, check_predictions
-from rase_core.search import Contender, Winner
+from rase_core.search import Contender, Winner, batch_of
 
 _VALUES_AT_ONCE = 2**20
 _MOST_ROWS_AT_ONCE = 2048
@@ -42,8 +41,7 @@ class Ensemble:
         for index, contender in enumerate(contenders):
             positions = np.flatnonzero([winner.contender == index for winner in winners])
             if len(positions):
-                own = [winners[position] for position in positions.tolist()]
-                batch = Batch.join([w.subspace for w in own], (w.setting for w in own))
+                batch = batch_of([winners[position] for position in positions.tolist()])
                 with blame("learner", contender.name):
                     models = contender.learner.fit_batch(data, batch)
                 has_vote[positions] = getattr(models, "ok", True)

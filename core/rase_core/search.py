@@ -50,6 +50,11 @@ class Plan:
     collects_evidence: bool = False
 
     @property
+    def prior(self) -> Array:
+        """Each learner's share of the first round."""
+        return frozen([contender.prior for contender in self.contenders])
+
+    @property
     def is_batched(self) -> bool:
         """Whether every learner is, so that threads can run side by side."""
         return all(contender.learner.is_batched for contender in self.contenders)
@@ -82,6 +87,11 @@ class Winner(NamedTuple):
     contender: int
     subspace: Array
     setting: int
+
+
+def batch_of(winners: Sequence[Winner]) -> Batch:
+    """Pack winners into a batch."""
+    return Batch.join([winner.subspace for winner in winners], (w.setting for w in winners))
 
 
 def search_block(columns: Array, plan: Plan, block: Block) -> tuple[list[Winner], Evidence | None]:

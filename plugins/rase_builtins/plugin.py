@@ -13,6 +13,7 @@ from rase_builtins.learners.linear import Linear
 from rase_builtins.learners.logistic import Logistic
 from rase_builtins.learners.sklearn_presets import SVM, RandomForest
 from rase_builtins.learners.tree import Tree
+from rase_builtins.sampling.evolving import Evolving
 from rase_builtins.sampling.hierarchical import Hierarchical
 from rase_builtins.sampling.learner_samplers import adaptive, fixed
 from rase_core.errors import name_of
@@ -39,8 +40,8 @@ def rase_criteria() -> dict[str, Any]:
 
 @hookimpl
 def rase_distributions() -> dict[str, Any]:
-    """Name the bundled distribution."""
-    return _by_name(Hierarchical())
+    """Name the bundled distributions."""
+    return _by_name(Hierarchical(), Evolving())
 
 
 @hookimpl

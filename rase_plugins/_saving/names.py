@@ -55,6 +55,7 @@ BUNDLED: dict[str, Any] = {
     "criteria.RIC": criteria.RIC,
     "criteria.Training": criteria.Training,
     "criteria.Validation": criteria.Validation,
+    "sampling.Evolving": sampling.Evolving,
     "sampling.Hierarchical": sampling.Hierarchical,
     "sampling.adaptive": sampling.adaptive,
     "sampling.fixed": sampling.fixed,

@@ -73,12 +73,21 @@ def _pick(table: Alias, bits: int) -> int:
 
 
 @kernel
-def draw(urn: Urn, features: Array, sizes: Array, state: int, taken_by: Array, out: Array) -> None:
-    """Fill ``out[b, :sizes[b]]``, each feature with a chance in proportion to its weight."""
+def draw(
+    urn: Urn, features: Array, kept: Array, sizes: Array, state: int, taken_by: Array, out: Array
+) -> None:
+    """Fill ``out[b, :sizes[b]]``: first from ``kept[b]``, then in proportion to the weights.
+
+    ``kept`` holds positions in the urn, and -1 for none.
+    """
     weights = urn.weights
     head = uint64(len(weights) - len(urn.tail.keep))
     for b in range(len(sizes)):
         mark, taken, count = b + 1, 0.0, 0
+        for slot in kept[b]:
+            if slot >= 0 and count < sizes[b] and taken_by[slot] != mark:
+                out[b, count], taken_by[slot] = features[slot], mark
+                count, taken = count + 1, taken + weights[slot]
         while count < sizes[b]:
             state, bits = _next(state)
             if taken < _REJECTION_LIMIT:

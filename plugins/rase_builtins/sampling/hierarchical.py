@@ -17,7 +17,7 @@ from rase_core.data import Data
 from rase_core.distribution import Context
 
 
-class _Pool(NamedTuple):
+class Pool(NamedTuple):
     """What can be drawn. Column j stands for ``twins[twin_start[j] : twin_start[j + 1]]``."""
 
     required: Array
@@ -66,11 +66,11 @@ class Hierarchical(BaseEstimator):
     def __call__(self, rng: np.random.Generator, count: int, context: Context) -> Array:
         """Return ``count`` subspaces, as a matrix padded with -1."""
         pool = context.memo(self._pool)
-        sizes = rng.integers(pool.fewest, pool.most + 1, count)
+        kept, sizes = self._starts(rng, count, context, pool)
         state, twin_seed = rng.bit_generator.random_raw(2)
         drawn = np.full((count, pool.most), -1, np.int32)
         taken_by = np.zeros(len(pool.features), np.int32)
-        draw_kernel.draw(pool.urn, pool.features, sizes, state, taken_by, drawn)
+        draw_kernel.draw(pool.urn, pool.features, kept, sizes, state, taken_by, drawn)
         if pool.twin_start is not None:
             # A stream of their own leaves every other draw as it would be without twins.
             used = drawn >= 0
@@ -79,6 +79,16 @@ class Hierarchical(BaseEstimator):
         if len(pool.required):
             return np.hstack([np.tile(pool.required, (count, 1)), drawn])
         return drawn
+
+    def _starts(
+        self, rng: np.random.Generator, count: int, context: Context, pool: Pool
+    ) -> tuple[Array, Array]:
+        """Return the positions in the urn that each subspace starts with, and its final size."""
+        return np.empty((count, 0), np.int32), rng.integers(pool.fewest, pool.most + 1, count)
+
+    def _learnt_weights(self, eta: Array, floor: Array) -> Array:
+        """Return the weights after a round. ``floor`` sums to C0."""
+        return np.where(eta > self.c0 / log(len(eta)), eta, floor)
 
     def _prior(self, data: Data) -> Array:
         prior = np.ones(data.n_features)
@@ -93,7 +103,7 @@ class Hierarchical(BaseEstimator):
             )
         return prior
 
-    def _pool(self, context: Context) -> _Pool:
+    def _pool(self, context: Context) -> Pool:
         check_scalar(self.min_size, "min_size", Integral, min_val=1)
         check_scalar(self.c0, "c0", Real, min_val=0, include_boundaries="neither")
         data, prior = context.data, self._prior(context.data)
@@ -109,12 +119,11 @@ class Hierarchical(BaseEstimator):
 
         weights = pooled(prior) / copies[features]
         if context.eta is not None and len(features) > 1:
-            eta, p = pooled(context.eta), len(features)
-            weights = np.where(eta > self.c0 / log(p), eta, self.c0 * weights / weights.sum())
+            weights = self._learnt_weights(pooled(context.eta), self.c0 * weights / weights.sum())
         fewest, most = self._sizes(len(required), len(features), context.max_size)
         order = np.argsort(-weights, kind="stable")
         is_plain = np.array_equal(twins, features)
-        return _Pool(
+        return Pool(
             required,
             features[order].astype(np.int32),
             Urn.of(weights[order], most),
