@@ -1,4 +1,4 @@
-"""The benchmarks' data: the papers' simulations, scikit-learn's tables, and a folder of .npz files."""
+"""The data: the papers' simulations, scikit-learn's tables, and a folder of .npz files."""
 
 from pathlib import Path
 

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 
 from rase_core.arrays import Array
 from rase_core.data import Data
-from rase_core.out_of_bag import HeldOutFold, pool
+from rase_core.out_of_bag import HeldOutFold, each_with_the_others, pool
 from rase_core.search import Plan
 from rase_core.voting import (
     Threshold,
@@ -35,8 +35,8 @@ class RaSEClassifier(ClassifierMixin, SubspacePredictor):
     Parameters
     ----------
     learner : str, Learner, estimator, list or dict, default="auto"
-        The base learner. A list, or ``{learner: weight}``, is Super RaSE. "auto" is Super RaSE
-        over LDA, QDA, and kNN on raw and on scaled columns.
+        The base learner. A list, or ``{learner: weight}``, is Super RaSE. "auto" stacks
+        LDA, QDA, and kNN on raw and on scaled columns.
     criterion : str or callable, default="auto"
         It scores candidates, and lower wins. "auto" is the learner's own default, or for several
         learners a held-out Brier score.
@@ -46,14 +46,16 @@ class RaSEClassifier(ClassifierMixin, SubspacePredictor):
         It shares the candidates among several learners: "adaptive" by zeta, or "fixed".
     n_estimators : int, default=200
         B1, the number of members.
-    n_candidates : int or "auto", default="auto"
-        B2, the candidates in each group. With "auto", a learner that is not batched scores only
-        a shortlist; a number always means a full search.
-    max_features : int, dict or "auto", default="auto"
-        D, the largest subspace, or ``{learner name: D}``. "auto" is the square root of the number
-        of rows that a group chooses on; for QDA, of those in the smallest class.
+    n_candidates : int, "auto" or "published", default="auto"
+        B2, the candidates in each group. "auto" is 150, and more beyond 2,000 features; a learner
+        that is not batched then scores only a shortlist. "published" is 500.
+    max_features : int, dict, "auto" or "published", default="auto"
+        D, the largest subspace, or ``{learner name: D}``. "published" is the square root of the
+        number of rows that a group chooses on; for QDA, of those in the smallest class. "auto"
+        doubles it for kNN, up to 32.
     n_iter : int or "auto", default="auto"
-        T, the rounds after the first. "auto" goes on while the out-of-bag loss falls.
+        T, the rounds after the first. "auto" takes the one of 2..6 with the lowest out-of-bag
+        loss; for a learner that is not batched, of 2..3.
     max_samples : float, int, None or "auto", default="auto"
         The share or number of the rows on which each group chooses. The sample is stratified and
         respects ``groups``. Winners are refitted on all the rows. None is all the rows.
@@ -64,9 +66,13 @@ class RaSEClassifier(ClassifierMixin, SubspacePredictor):
         out-of-bag rows clearly favour another.
     class_weight : dict or "balanced", optional
         It multiplies the row weights. "balanced" aims at the balanced error.
+    stacking : bool or "auto", default="auto"
+        Whether several learners search apart, and share the members by how well their ensembles
+        predict out of bag. Otherwise they compete within each group, which is Super RaSE. "auto"
+        stacks when ``learner`` is "auto".
     oob_score : bool or "auto", default="auto"
         Whether to estimate the error out of bag, which doubles the time of a round. "auto" does
-        so if ``max_samples`` is set or ``n_iter`` is "auto".
+        so if ``max_samples``, ``stacking`` or an automatic ``n_iter`` is in use.
     warm_start : bool, default=False
         Whether another ``fit`` on the same data adds iterations, up to ``n_iter``.
     tracking : bool or MLflowTracker, default=True
@@ -128,6 +134,7 @@ class RaSEClassifier(ClassifierMixin, SubspacePredictor):
         voting: str = "soft",
         threshold: float | str = "auto",
         class_weight: Any = None,
+        stacking: bool | str = "auto",
         oob_score: bool | str = "auto",
         warm_start: bool = False,
         tracking: Any = True,
@@ -148,6 +155,7 @@ class RaSEClassifier(ClassifierMixin, SubspacePredictor):
         self.voting = voting
         self.threshold = threshold
         self.class_weight = class_weight
+        self.stacking = stacking
         self.oob_score = oob_score
         self.warm_start = warm_start
         self.tracking = tracking
@@ -207,14 +215,13 @@ class RaSEClassifier(ClassifierMixin, SubspacePredictor):
             return best_threshold(shares, train.y, train.weights)
         if held_out and self.threshold in ("oob", "auto"):
             rule = best_threshold if self.threshold == "oob" else safe_threshold
-            return rule(*pool(held_out, data))
+            return rule(*pool(held_out))
         if data.n_classes == 2 and not isinstance(self.threshold, str):
             return float(self.threshold)
         return majority(data.n_classes)
 
-    def _assess(
-        self, data: Data, train: Data, held_out: Sequence[HeldOutFold], plan: Plan
-    ) -> dict[str, float]:
+    def _assess(self, data: Data, held_out: Sequence[HeldOutFold], plan: Plan) -> dict[str, float]:
+        train = training_sample(data, plan)
         shares = self._ensemble.average(train, self._is_soft)
         self.threshold_ = threshold = self._threshold(shares, train, held_out, data)
         if isinstance(threshold, float):
@@ -233,14 +240,13 @@ class RaSEClassifier(ClassifierMixin, SubspacePredictor):
     def _oob_error(self, held_out: Sequence[HeldOutFold], data: Data, plan: Plan) -> float:
         """Judge each fold with a threshold that was chosen without it."""
         predicted = []
-        for fold in held_out:
+        for fold, others in each_with_the_others(held_out):
             train = training_sample(fold.train, plan)
             needs_shares = self.threshold == "training"
             shares = fold.ensemble.average(train, self._is_soft) if needs_shares else None
-            others = [other for other in held_out if other is not fold]
             threshold = self._threshold(shares, train, others, data)
             predicted.append(recentre(fold.averages, threshold).argmax(axis=1))
-        _, y, weights = pool(held_out, data)
+        _, y, weights = pool(held_out)
         return float(np.average(np.concatenate(predicted) != y, weights=weights))
 
     def predict(self, X: Any) -> Array:

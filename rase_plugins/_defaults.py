@@ -1,8 +1,10 @@
 """What "auto" means. docs/accuracy.md has the evidence."""
 
 from collections.abc import Sequence
+from math import sqrt
 from typing import Any
 
+from rase_builtins.criteria.information import SizePenalty
 from rase_builtins.criteria.predictive import CrossValidation, LeaveOneOut
 from rase_builtins.learners.gaussian import LDA, QDA
 from rase_builtins.learners.knn import KNN
@@ -14,19 +16,38 @@ LEARNERS: dict[str, Any] = {
     "classification": ["lda", "qda", "knn", "scaled_knn"],
     "regression": ["linear", "knn", "scaled_knn"],
 }
-SCREENING_LEARNERS = LEARNERS
+# QDA is the cheap way to meet a pair of features that matter only together.
+SCREENING_LEARNERS: dict[str, Any] = {
+    "classification": {"lda": 2, "qda": 5, "scaled_knn": 1},
+    "regression": ["linear", KNN((3, 8), scale=True)],
+}
 ROW_SHARE = 0.7
 ROW_CAP = 500
-N_CANDIDATES = 500
 UNBATCHED_CANDIDATES = 25
-FEWEST_ITERATIONS = 1
-MOST_ITERATIONS = 4
-SCREENING_ITERATIONS = 2
+ITERATIONS = 2, 6
+UNBATCHED_ITERATIONS = 2, 3
+PATIENCE = 2
+SCREENING_ITERATIONS = 4
+
+
+def candidates_for(n_features: int) -> int:
+    """Return B2. A mild choice over several rounds overfits less than a hard one."""
+    return round(150 * sqrt(max(n_features / 2000, 1)))
 
 
 def screening_candidates(n_features: int, max_size: int) -> int:
     """Return the screener's B2."""
-    return max(5 * n_features // max_size, 100)
+    return min(max(10 * n_features // max_size, 150), 3000)
+
+
+def size_for(learner: Learner, published_size: int) -> int:
+    """Return D. kNN has no coefficients to overfit, so it can use more features."""
+    return min(2 * published_size, 32) if isinstance(learner, KNN) else published_size
+
+
+def screening_criterion(has_classes: bool) -> SizePenalty:
+    """Return the criterion of the default screener. Absolute error shrugs off heavy tails."""
+    return SizePenalty(LeaveOneOut("brier" if has_classes else "absolute_error"))
 
 
 def criterion_for(learners: Sequence[Learner], has_classes: bool) -> Any:

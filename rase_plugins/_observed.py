@@ -8,6 +8,7 @@ from numbers import Integral
 from time import monotonic
 from typing import Any, Self
 
+import cloudpickle
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
@@ -30,6 +31,8 @@ class Reporter:
     """Sends one fit's events to its observers."""
 
     def __init__(self, estimator: "ObservedEstimator") -> None:
+        if not isinstance(estimator.plugins, list | tuple | None):
+            raise ValueError("plugins must be a list, such as plugins=[MyObserver()].")
         self._estimator = estimator
         self.run: Run | None = None
         self.registry: Registry = build_registry(
@@ -143,9 +146,18 @@ class ObservedEstimator(BaseEstimator):
             used = {tuple(key.split(" ", 1)) for key in self.record_.plugins}
             plugins = {key: packed for key, packed in plugins.items() if key in used}
             plugins |= pack_runtime((kind, name) for kind, name in used)
+            if "_ensemble" in state and any(kind == "learner" for kind, _ in plugins):
+                # The members' classes may live in a script that the reader cannot import.
+                state["_carried_ensemble"] = cloudpickle.dumps(state.pop("_ensemble"))
         else:
             plugins = plugins | pack_runtime()
         return state | {"_carried_plugins": plugins} if plugins else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if "_carried_ensemble" in state:
+            state["_ensemble"] = cloudpickle.loads(state.pop("_carried_ensemble"))
+        super().__setstate__(state)
 
     def __sklearn_clone__(self) -> Self:
         clone = super().__sklearn_clone__()

@@ -13,7 +13,7 @@ from rase_core.data import Data
 from rase_core.errors import blame, name_of
 from rase_core.search import Contender, Plan
 from rase_plugins import _defaults
-from rase_plugins._resolution import NamedLearner, Resolver, is_auto
+from rase_plugins._resolution import Named, NamedLearner, Resolver, is_auto
 
 MOST_FEATURES_IN_SUBSPACE = 1000
 MOST_MEMBER_BYTES = 2**34
@@ -22,6 +22,10 @@ MOST_CANDIDATES = 10**11
 
 def _count(value: Any, name: str, lowest: int = 1) -> int:
     return int(check_scalar(value, name, Integral, min_val=lowest))
+
+
+def _is_rule(value: Any) -> bool:
+    return isinstance(value, str) and value in ("auto", "published")
 
 
 def iteration_range(n_iter: Any, automatic: tuple[int, int]) -> tuple[int, int]:
@@ -45,8 +49,9 @@ def _row_sampling(max_samples: Any, data: Data) -> tuple[float, int | None]:
 
 
 def _contenders(
-    learners: Sequence[NamedLearner], max_features: Any, data: Data, share_used: float
+    estimator: Any, learners: Sequence[NamedLearner], data: Data, share_used: float
 ) -> list[Contender]:
+    max_features = estimator.max_features
     names = [learner.name for learner in learners]
     sizes = (
         max_features if isinstance(max_features, Mapping) else dict.fromkeys(names, max_features)
@@ -58,8 +63,9 @@ def _contenders(
         size = sizes.get(name, "auto")
         with blame("learner", name):
             learner.check_data(data)
-            if is_auto(size):
-                size = max(round(learner.max_size(data) * sqrt(share_used)), 1)
+            if _is_rule(size):
+                published = max(round(learner.max_size(data) * sqrt(share_used)), 1)
+                size = estimator._default_size(learner, published) if is_auto(size) else published
         size = min(_count(size, "max_features"), data.n_features)
         contenders.append(Contender(name, learner, size, prior))
     return contenders
@@ -98,17 +104,17 @@ def make_plan(
     has_classes = data.n_classes > 0
     share, cap = _row_sampling(estimator.max_samples, data)
     n_rows = min(round(share * data.n_samples), cap or data.n_samples)
-    contenders = _contenders(learners, estimator.max_features, data, n_rows / data.n_samples)
+    contenders = _contenders(estimator, learners, data, n_rows / data.n_samples)
     criterion = estimator.criterion
     if is_auto(criterion):
-        criterion = _defaults.criterion_for([c.learner for c in contenders], has_classes)
+        criterion = estimator._default_criterion([c.learner for c in contenders], has_classes)
     criterion = resolver.function("criterion", criterion)
     n_candidates, shortlist = estimator.n_candidates, None
-    if is_auto(n_candidates) or (isinstance(n_candidates, str) and n_candidates == "published"):
+    if _is_rule(n_candidates):
         n_candidates = estimator._candidates_for(data, max(c.max_size for c in contenders))
     if is_auto(estimator.n_candidates) and not all(c.learner.is_batched for c in contenders):
         # Scouts can stand in only for a criterion that rewards good prediction.
-        if isinstance(criterion, PredictiveCriterion):
+        if isinstance(getattr(criterion, "plugin", criterion), PredictiveCriterion):
             shortlist = _defaults.shortlist_for(has_classes)
         else:
             n_candidates = _defaults.UNBATCHED_CANDIDATES
@@ -131,6 +137,8 @@ def make_plan(
 
 def describe(value: Any) -> Any:
     """Return a parameter as a plain value for the record, with no memory address in it."""
+    if isinstance(value, Named):
+        return f"{value.name}: {describe(value.plugin)}"
     if isinstance(value, np.generic):
         return value.item()
     if value is None or isinstance(value, str | int | float):

@@ -8,7 +8,15 @@ from rase_builtins.learners.knn import KNN
 SUPER_LEARNERS = ("lda", "qda", "knn")
 # Where a learner's own default criterion is not the published one.
 _CLASSIFIER_CRITERIA = {"tree": "training"}
-_COMMON = {"n_estimators": 200, "max_features": "auto", "max_samples": None}
+PUBLISHED_CANDIDATES = 500
+_COMMON = {
+    "distribution": "hierarchical",
+    "learner_sampler": "adaptive",
+    "n_estimators": 200,
+    "n_candidates": "published",
+    "max_features": "published",
+    "max_samples": None,
+}
 
 
 def _is_super(learner: Any) -> bool:
@@ -23,9 +31,9 @@ def classifier_settings(learner: Any) -> dict[str, Any]:
     return _COMMON | {
         "learner": learner,
         "criterion": criterion,
-        "n_candidates": 500,
         "voting": "hard",
         "threshold": "training",
+        "stacking": False,
         "oob_score": False,
     }
 
@@ -36,5 +44,4 @@ def screener_settings(learner: Any) -> dict[str, Any]:
     return _COMMON | {
         "learner": KNN(5, scale=True) if is_knn else learner,
         "criterion": "cv" if _is_super(learner) else "auto",
-        "n_candidates": "published",
     }

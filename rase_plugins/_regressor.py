@@ -9,7 +9,8 @@ from rase_core.arrays import Array
 from rase_core.data import Data
 from rase_core.out_of_bag import HeldOutFold, pool
 from rase_core.search import Plan
-from rase_plugins._predictor import SubspacePredictor, squared_loss
+from rase_core.stacking import squared_loss
+from rase_plugins._predictor import SubspacePredictor, training_sample
 from rase_plugins._resolution import NamedLearner
 
 
@@ -22,12 +23,12 @@ class RaSERegressor(RegressorMixin, SubspacePredictor):
     Parameters
     ----------
     learner : str, Learner, estimator, list or dict, default="auto"
-        The base learner. "auto" is Super RaSE over least squares and kNN.
+        The base learner. "auto" stacks least squares and kNN.
     criterion : str or callable, default="auto"
         The learner's own default, or for several learners a held-out squared error.
     distribution, learner_sampler, n_estimators, n_candidates, max_features, n_iter, max_samples
         As in `RaSEClassifier`.
-    oob_score, warm_start, tracking, plugins, n_jobs, random_state, verbose
+    stacking, oob_score, warm_start, tracking, plugins, n_jobs, random_state, verbose
         As in `RaSEClassifier`.
     """
 
@@ -43,6 +44,7 @@ class RaSERegressor(RegressorMixin, SubspacePredictor):
         max_features: Any = "auto",
         n_iter: int | str = "auto",
         max_samples: float | str | None = "auto",
+        stacking: bool | str = "auto",
         oob_score: bool | str = "auto",
         warm_start: bool = False,
         tracking: Any = True,
@@ -60,6 +62,7 @@ class RaSERegressor(RegressorMixin, SubspacePredictor):
         self.max_features = max_features
         self.n_iter = n_iter
         self.max_samples = max_samples
+        self.stacking = stacking
         self.oob_score = oob_score
         self.warm_start = warm_start
         self.tracking = tracking
@@ -71,16 +74,15 @@ class RaSERegressor(RegressorMixin, SubspacePredictor):
     def _task(self, given: Any, y: Array, learners: list[NamedLearner] | None) -> str:
         return "regression"
 
-    def _assess(
-        self, data: Data, train: Data, held_out: Sequence[HeldOutFold], plan: Plan
-    ) -> dict[str, float]:
+    def _assess(self, data: Data, held_out: Sequence[HeldOutFold], plan: Plan) -> dict[str, float]:
+        train = training_sample(data, plan)
         rows = {"training": (train, train.y, train.weights), "validation": data.validation}
         metrics = {
             f"{name}_error": squared_loss(self._ensemble.average(part[0], False), *part[1:])
             for name, part in rows.items()
             if part
         }
-        return metrics | {"oob_error": squared_loss(*pool(held_out, data))} if held_out else metrics
+        return metrics | {"oob_error": squared_loss(*pool(held_out))} if held_out else metrics
 
     def predict(self, X: Any) -> Array:
         """Return the members' mean prediction for each row."""

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -21,6 +22,18 @@ class NamedLearner(NamedTuple):
     name: str
     learner: Learner
     prior: float
+
+
+@dataclass(frozen=True)
+class Named:
+    """A function under the name that it was registered with, for messages and logs."""
+
+    name: str
+    plugin: Any
+
+    def __call__(self, *args: Any) -> Any:
+        """Call the function."""
+        return self.plugin(*args)
 
 
 def is_auto(value: object) -> bool:
@@ -44,7 +57,7 @@ class Resolver:
                 "(not the class) of a callable class."
             )
         self.origins.setdefault(f"{kind} {_name(given, plugin)}", _package_of(plugin))
-        return plugin
+        return plugin if _name(given, plugin) == name_of(plugin) else Named(given, plugin)
 
     def learners(self, given: Any) -> list[NamedLearner]:
         """Return the learners of a name, an object, a list of those, or ``{learner: weight}``."""

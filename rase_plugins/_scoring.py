@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn.base import BaseEstimator
 
+from rase_builtins.observers.autolog import autologging_paused
 from rase_core.arrays import Array
 from rase_core.batch import Batch
 from rase_core.candidates import Folds
@@ -73,4 +74,5 @@ def score_subspaces(
         "criterion", chosen.default_criterion if is_auto(criterion) else criterion
     )
     batch = Batch.of(subspaces, data.n_features, "argument subspaces")
-    return score_batch(chosen, score, data, batch, Folds(data, random_state))[0]
+    with autologging_paused():
+        return score_batch(chosen, score, data, batch, Folds(data, random_state))[0]

@@ -13,12 +13,13 @@ from sklearn.utils.validation import check_is_fitted
 from rase_core.arrays import Array
 from rase_core.data import Data
 from rase_core.engine import Engine, Outcome
+from rase_core.learner import Learner
 from rase_core.search import Plan
 from rase_plugins import _defaults
-from rase_plugins._planning import describe
+from rase_plugins._planning import describe, iteration_range
 from rase_plugins._published import screener_settings
 from rase_plugins._ranking import rank_features
-from rase_plugins._resolution import NamedLearner
+from rase_plugins._resolution import NamedLearner, is_auto
 from rase_plugins._search import SubspaceSearch
 from rase_plugins._task import infer_task
 
@@ -33,10 +34,11 @@ class RaSEScreener(SelectorMixin, SubspaceSearch):
     Parameters
     ----------
     learner : str, Learner, estimator, list or dict, default="auto"
-        The base learner. "auto" is Super RaSE over linear, quadratic and kNN learners.
+        The base learner. "auto" is Super RaSE over kNN on scaled columns and either LDA and QDA,
+        or least squares.
     n_features_to_select : int or str, default="n/log(n)"
         N: a count, or a multiple of D or of n / log n, such as "D", "1.5*D" or "2*n/log(n)".
-        It can be changed after ``fit``.
+        "positive" is every feature that has won. It can be changed after ``fit``.
     iteration : int, default=-1
         The round from which to select; the last by default. It can be changed after ``fit``.
     task : {"auto", "classification", "regression"}, default="auto"
@@ -44,10 +46,17 @@ class RaSEScreener(SelectorMixin, SubspaceSearch):
         four well-filled codes are classes; fractions or many integers are numbers; and the rest
         is refused.
     n_candidates : int, "auto" or "published", default="auto"
-        B2. "published" is 20 floor(p / D).
+        B2. "published" is 20 floor(p / D), and "auto" is 10 p / D within 150..3,000.
     n_iter : int or "auto", default="auto"
-        T, the rounds after the first.
-    criterion, distribution, learner_sampler, n_estimators, max_features, max_samples
+        T, the rounds after the first. "auto" is 4, or 2 for a learner that is not batched.
+    criterion : str or callable, default="auto"
+        The learner's own default. With ``learner="auto"`` it is the leave-one-out Brier score or
+        absolute error, with a `SizePenalty`.
+    distribution : str or callable, default="evolving"
+        It draws subspaces.
+    learner_sampler : str or callable, default="fixed"
+        It shares the candidates among several learners.
+    n_estimators, max_features, max_samples
         As in `RaSEClassifier`.
     class_weight, warm_start, tracking, plugins, n_jobs, random_state, verbose
         As in `RaSEClassifier`.
@@ -81,8 +90,8 @@ class RaSEScreener(SelectorMixin, SubspaceSearch):
         iteration: int = -1,
         task: str = "auto",
         criterion: Any = "auto",
-        distribution: Any = "hierarchical",
-        learner_sampler: Any = "adaptive",
+        distribution: Any = "evolving",
+        learner_sampler: Any = "fixed",
         n_estimators: int = 200,
         n_candidates: int | str = "auto",
         max_features: Any = "auto",
@@ -138,6 +147,20 @@ class RaSEScreener(SelectorMixin, SubspaceSearch):
     def _default_learners(self, task: str) -> Any:
         return _defaults.SCREENING_LEARNERS[task]
 
+    def _default_criterion(self, learners: list[Learner], has_classes: bool) -> Any:
+        if is_auto(self.learner):
+            return _defaults.screening_criterion(has_classes)
+        return super()._default_criterion(learners, has_classes)
+
+    def _default_size(self, learner: Learner, published_size: int) -> int:
+        return published_size
+
+    def _iterations(self, data: Data, plan: Plan) -> tuple[int, int]:
+        fewest, _ = _defaults.UNBATCHED_ITERATIONS
+        return iteration_range(
+            self.n_iter, (_defaults.SCREENING_ITERATIONS if plan.is_batched else fewest,) * 2
+        )
+
     def _candidates_for(self, data: Data, max_size: int) -> int:
         n_features = len(data.distinct_features)
         if self.n_candidates == "published":
@@ -149,7 +172,7 @@ class RaSEScreener(SelectorMixin, SubspaceSearch):
             "D": float(max(contender.max_size for contender in plan.contenders)),
             "n": data.n_samples / log(max(data.n_samples, 2)),
         }
-        self._count(self.n_features_to_select)
+        self._count(self.n_features_to_select, np.ones(1))
         return {"task": self.task_, "class_weight": describe(self.class_weight)}
 
     def _rounds(
@@ -167,14 +190,16 @@ class RaSEScreener(SelectorMixin, SubspaceSearch):
     def _ranks(self) -> Array:
         return self.ranking_
 
-    def _count(self, wanted: Any) -> int:
+    def _count(self, wanted: Any, eta: Array) -> int:
+        if isinstance(wanted, str) and wanted == "positive":
+            return int(np.count_nonzero(eta))
         if isinstance(wanted, Integral) and int(wanted) > 0:
             return int(wanted)
         match = _MULTIPLE.fullmatch(wanted.replace(" ", "")) if isinstance(wanted, str) else None
         if not match:
             raise ValueError(
-                "n_features_to_select must be a positive integer, or a multiple of D or of "
-                f"n/log(n) such as '2*D'; got {wanted!r}."
+                "n_features_to_select must be a positive integer, 'positive', or a multiple of "
+                f"D or of n/log(n) such as '2*D'; got {wanted!r}."
             )
         return max(int(float(match[1] or 1) * self._units[match[2][0]]), 1)
 
@@ -191,7 +216,8 @@ class RaSEScreener(SelectorMixin, SubspaceSearch):
         check_is_fitted(self)
         if not -len(self.rankings_) <= iteration < len(self.rankings_):
             raise ValueError(f"iteration must be in 0..{self.n_iter_}; got {iteration}.")
-        count = self._count(self.n_features_to_select if count is None else count)
+        wanted = self.n_features_to_select if count is None else count
+        count = self._count(wanted, self.history_[iteration].eta)
         return self.rankings_[iteration].argsort()[:count]
 
     def _get_support_mask(self) -> Array:

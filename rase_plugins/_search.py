@@ -14,11 +14,13 @@ from rase_core.data import Data
 from rase_core.engine import Engine, Job, Lineage, Outcome
 from rase_core.events import RoundResult
 from rase_core.evidence import Evidence
+from rase_core.learner import Learner
 from rase_core.search import Plan
 from rase_plugins import _defaults
 from rase_plugins._inputs import check_features, check_target, feature_names, training_data
 from rase_plugins._observed import ObservedEstimator, Reporter, digest_of
-from rase_plugins._planning import describe, iteration_range, make_plan, plan_parameters
+from rase_plugins._planning import describe, make_plan, plan_parameters
+from rase_plugins._published import PUBLISHED_CANDIDATES
 from rase_plugins._registration import build_registry
 from rase_plugins._resolution import NamedLearner, Resolver, check_tasks, is_auto, nan_refusers
 
@@ -115,9 +117,18 @@ class SubspaceSearch(ObservedEstimator):
     def _default_learners(self, task: str) -> Any:
         return _defaults.LEARNERS[task]
 
+    def _default_criterion(self, learners: list[Learner], has_classes: bool) -> Any:
+        return _defaults.criterion_for(learners, has_classes)
+
+    def _default_size(self, learner: Learner, published_size: int) -> int:
+        """Return D for ``max_features="auto"``."""
+        return _defaults.size_for(learner, published_size)
+
     def _candidates_for(self, data: Data, max_size: int) -> int:
         """Return B2 for ``n_candidates`` "auto" or "published"."""
-        return _defaults.N_CANDIDATES
+        if self.n_candidates == "published":
+            return PUBLISHED_CANDIDATES
+        return _defaults.candidates_for(len(data.distinct_features))
 
     def _own_parameters(self, data: Data, plan: Plan) -> dict[str, Any]:
         """Check the subclass's own parameters, and return them resolved."""
@@ -125,7 +136,7 @@ class SubspaceSearch(ObservedEstimator):
 
     def _iterations(self, data: Data, plan: Plan) -> tuple[int, int]:
         """Return the fewest and the most iterations."""
-        return iteration_range(self.n_iter, (_defaults.SCREENING_ITERATIONS,) * 2)
+        raise NotImplementedError
 
     def _rounds(
         self, data: Data, engine: Engine, iterations: range, fewest: int
@@ -150,8 +161,10 @@ class SubspaceSearch(ObservedEstimator):
                 "n_iter, or set warm_start=False."
             )
 
-    def _search(self, data: Data, engine: Engine, iteration: int) -> Outcome:
-        job = Job(0, self._state.lineage, data, engine.plan.n_groups)
+    def _search(
+        self, data: Data, engine: Engine, iteration: int, seats: Array | None = None
+    ) -> Outcome:
+        job = Job(0, self._state.lineage, data, engine.plan.n_groups, seats)
         (outcome,) = engine.run_round(iteration, [job])
         evidence = self._state.evidence
         evidence = (

@@ -1,6 +1,6 @@
 """The bundled criteria, for setting their parameters."""
 
-from rase_builtins.criteria.information import AIC, BIC, EBIC, RIC
+from rase_builtins.criteria.information import AIC, BIC, EBIC, RIC, SizePenalty
 from rase_builtins.criteria.metrics import Metric
 from rase_builtins.criteria.nonparametric import NonparametricRIC
 from rase_builtins.criteria.predictive import CrossValidation, LeaveOneOut, Training, Validation
@@ -14,6 +14,7 @@ __all__ = [
     "LeaveOneOut",
     "Metric",
     "NonparametricRIC",
+    "SizePenalty",
     "Training",
     "Validation",
 ]

@@ -43,6 +43,11 @@ class Batch:
         """The number of columns of ``features``, which no subspace exceeds."""
         return self.features.shape[1]
 
+    @property
+    def mask(self) -> Array:
+        """True where ``features`` holds a feature, and False in the padding."""
+        return self.features >= 0
+
     @classmethod
     def of(cls, subspaces: Any, n_features: int, source: str = "subspaces") -> "Batch":
         """Check and pack index lists, or a matrix padded with -1.

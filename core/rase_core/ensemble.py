@@ -50,6 +50,14 @@ class Ensemble:
             raise ValueError("Every winner failed to fit. Try a lower max_features.")
         return cls(data.n_classes, members, has_vote)
 
+    def of_learner(self, name: str) -> "Ensemble":
+        """Return one learner's members, or all the members if it has none with a vote."""
+        for members in self.members:
+            if members.name == name and (has_vote := self.has_vote[members.positions]).any():
+                alone = Members(name, members.models, np.arange(len(has_vote)))
+                return Ensemble(self.n_classes, [alone], has_vote)
+        return self
+
     def outputs(self, X: Array | Table, method: Method) -> Array:
         """Return every member's predictions: shape (members, rows), or (members, rows, K)."""
         order = np.argsort(np.concatenate([members.positions for members in self.members]))

@@ -33,7 +33,7 @@ class Evidence:
         advantage = typical[sizes] - scores
         spread = np.sqrt(advantage @ advantage / max(len(scores), 1))
         if spread > 0:
-            features = batch.features[batch.features >= 0].astype(np.intp)
+            features = batch.features[batch.mask].astype(np.intp)
             np.add.at(self.advantage, features, (advantage / spread).repeat(sizes))
             np.add.at(self.count, features, 1)
 

@@ -74,4 +74,5 @@ def safe_threshold(shares: Array, y: Array, weights: Array) -> Threshold:
     plain, best = majority(shares.shape[1]), best_threshold(shares, y, weights)
     wrong_before, wrong_after = (recentre(shares, t).argmax(axis=1) != y for t in (plain, best))
     gains = weights * (wrong_before.astype(float) - wrong_after)
-    return best if gains.sum() > _STANDARD_ERRORS * np.sqrt(gains @ gains) else plain
+    chance = _STANDARD_ERRORS * np.sqrt((shares.shape[1] - 1) * gains @ gains)
+    return best if gains.sum() > chance else plain

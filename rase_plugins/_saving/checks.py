@@ -160,6 +160,8 @@ def _check_search(estimator: SubspaceSearch) -> None:
     shape = _array(estimator, "eta_", "f", estimator.n_features_in_).shape
     # A warm start hands these to the kernel that draws subspaces.
     for lineage in (estimator._state.lineage, *estimator._state.held_out):
+        is_within = lineage.winners is None or lineage.winners.features.max() < shape[0]
+        require(is_within, "a past winner is out of range")
         for eta in lineage.eta:
             is_sound = eta is None or (eta.shape == shape and ((eta >= 0) & (eta <= 1)).all())
             require(is_sound, "the feature weights are not a share for each feature")

@@ -53,6 +53,7 @@ BUNDLED: dict[str, Any] = {
     "criteria.Metric": criteria.Metric,
     "criteria.NonparametricRIC": criteria.NonparametricRIC,
     "criteria.RIC": criteria.RIC,
+    "criteria.SizePenalty": criteria.SizePenalty,
     "criteria.Training": criteria.Training,
     "criteria.Validation": criteria.Validation,
     "sampling.Evolving": sampling.Evolving,

@@ -2,10 +2,11 @@
 
 from math import log, sqrt
 
+import numpy as np
 from sklearn.base import BaseEstimator
 
 from rase_core.arrays import Array
-from rase_core.candidates import Candidates
+from rase_core.candidates import Candidates, Criterion
 
 
 def ric_penalty(candidates: Candidates) -> Array:
@@ -66,3 +67,28 @@ class EBIC(BaseEstimator):
         data = candidates.data
         price = log(data.n_samples) + 2 * self.gamma * log(max(len(data.distinct_features), 1))
         return price * candidates.n_parameters + candidates.deviance()
+
+
+class SizePenalty(BaseEstimator):
+    """Another criterion, raised for each feature: loss + |loss| strength d log(p) / n.
+
+    Parameters
+    ----------
+    criterion : callable
+        A criterion on a ratio scale, such as a held-out loss.
+    strength : float, default=0.15
+        0 leaves the criterion as it is.
+    """
+
+    name = "size_penalty"
+
+    def __init__(self, criterion: Criterion, strength: float = 0.15) -> None:
+        self.criterion = criterion
+        self.strength = strength
+
+    def __call__(self, candidates: Candidates) -> Array:
+        """Return each candidate's score."""
+        data, loss = candidates.data, np.asarray(self.criterion(candidates))
+        price = self.strength * log(max(len(data.distinct_features), 2)) / data.n_samples
+        # The last term lets the smaller of two perfect subspaces win.
+        return loss + price * candidates.sizes * (np.abs(loss) + np.finfo(float).tiny)

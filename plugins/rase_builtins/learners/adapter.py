@@ -1,7 +1,7 @@
 """Learners that fit one scikit-learn style estimator for each subspace."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
+from rase_builtins.learners.moments import spread
 from rase_core.arrays import Array
 from rase_core.batch import Batch
 from rase_core.data import Data, Table
@@ -26,7 +27,7 @@ _MOST_REPEATS = 4
 class EstimatorModels(TableModels):
     """One fitted estimator for each subspace, or None where the fit failed numerically.
 
-    The estimators see ``(X[:, used] - center) / scale``.
+    The estimators see ``(X[:, used] - center) / scale``, and a response in like manner.
     """
 
     batch: Batch
@@ -35,6 +36,8 @@ class EstimatorModels(TableModels):
     scale: Array
     n_classes: int
     estimators: list[Any]
+    response_center: float = 0.0
+    response_scale: float = 1.0
 
     @property
     def ok(self) -> Array:
@@ -60,6 +63,8 @@ class EstimatorModels(TableModels):
                 values[:, classes] = _probabilities(estimator, X[:, subspace])
             else:
                 return NotImplemented
+        if not self.n_classes:
+            return out * self.response_scale + self.response_center
         return log_of(out) if method == "predict_log_proba" else out
 
 
@@ -80,6 +85,7 @@ class EstimatorLearner(Learner):
     """The base of learners that are not batched. A subclass says how to fit one subspace."""
 
     is_batched = False
+    _standardizes_response = True
 
     def _fitter(self, data: Data) -> Callable[[Array], Any]:
         """Return a function from the columns of one subspace to a fitted estimator."""
@@ -96,6 +102,9 @@ class EstimatorLearner(Learner):
             center, scale = np.zeros_like(center), np.ones_like(scale)
         models = EstimatorModels(local, used, center, scale, data.n_classes, [])
         X = models.inputs(data)
+        if self._standardizes_response and not data.n_classes:
+            models.response_center, models.response_scale = float(data.y.mean()), spread(data.y)
+            data = replace(data, y=(data.y - models.response_center) / models.response_scale)
         has_one_class = data.n_classes and np.ptp(data.y) == 0
         fit = clone_and_fit(DummyClassifier(), data) if has_one_class else self._fitter(data)
         for subspace in local:
@@ -172,6 +181,8 @@ class Adapter(EstimatorLearner):
     estimator : estimator
         A classifier or a regressor.
     """
+
+    _standardizes_response = False
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator

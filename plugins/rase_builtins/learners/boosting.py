@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from rase_builtins.learners.adapter import EstimatorLearner
-from rase_builtins.learners.moments import spread
 from rase_core.arrays import Array
 from rase_core.data import Data
 
@@ -30,16 +29,13 @@ class BoostedClassifier:
 
 @dataclass(eq=False)
 class BoostedRegressor:
-    """A booster of the standardised response."""
+    """A booster that predicts a response."""
 
     booster: Any
-    center: float
-    scale: float
 
     def predict(self, X: Array) -> Array:
         """Return the responses."""
-        values = self.booster.inplace_predict(X, validate_features=False).astype(float)
-        return values * self.scale + self.center
+        return self.booster.inplace_predict(X, validate_features=False)
 
 
 class XGBoost(EstimatorLearner):
@@ -78,19 +74,16 @@ class XGBoost(EstimatorLearner):
         import xgboost  # slow to import, and most fits never need it
 
         params: dict[str, Any] = {"objective": "binary:logistic"}
-        y, center, scale = data.y, float(data.y.mean()), spread(data.y)
         if data.n_classes > 2:
             params = {"objective": "multi:softprob", "num_class": data.n_classes}
         elif not data.n_classes:
-            params, y = {"objective": "reg:squarederror"}, (y - center) / scale
+            params = {"objective": "reg:squarederror"}
         params |= {"max_depth": self.max_depth, "eta": self.learning_rate}
         params |= {"max_bin": 32, "nthread": 1, "seed": 0, **(self.params or {})}
 
         def fit(X: Array) -> Any:
-            matrix = xgboost.DMatrix(X, y, weight=data.weights, nthread=1)
+            matrix = xgboost.DMatrix(X, data.y, weight=data.weights, nthread=1)
             booster = xgboost.train(params, matrix, self.n_estimators, verbose_eval=False)
-            if data.n_classes:
-                return BoostedClassifier(booster)
-            return BoostedRegressor(booster, center, scale)
+            return BoostedClassifier(booster) if data.n_classes else BoostedRegressor(booster)
 
         return fit

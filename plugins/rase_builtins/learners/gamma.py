@@ -82,7 +82,7 @@ def _statistics(x: Array) -> Array:
 
 
 def _membership(batch: Batch) -> csr_array:
-    indices = batch.features[batch.features >= 0]
+    indices = batch.features[batch.mask]
     return csr_array((np.ones(len(indices)), indices, np.append(0, batch.sizes.cumsum())))
 
 

@@ -7,7 +7,6 @@ from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.svm import SVC, SVR
 
 from rase_builtins.learners.adapter import EstimatorLearner, clone_and_fit
-from rase_builtins.learners.moments import spread
 from rase_core.arrays import Array
 from rase_core.data import Data
 
@@ -44,13 +43,8 @@ class SVM(EstimatorLearner):
         return self.scale
 
     def _fitter(self, data: Data) -> Callable[[Array], Any]:
-        shape = {"kernel": self.kernel, "gamma": self.gamma}
-        if data.n_classes:
-            return clone_and_fit(SVC(C=self.C, **shape), data)
-        unit = spread(data.y)
-        return clone_and_fit(
-            SVR(C=self.C * unit, epsilon=0.1 * unit, tol=1e-3 * unit, **shape), data
-        )
+        machine = SVC if data.n_classes else SVR
+        return clone_and_fit(machine(C=self.C, kernel=self.kernel, gamma=self.gamma), data)
 
 
 class RandomForest(EstimatorLearner):
