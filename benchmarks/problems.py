@@ -59,8 +59,8 @@ def load(name, folder):
 
 def split(name, n_rows, seed, folder=None):
     """Return X_train, X_test, y_train, y_test."""
-    if name in SIMULATED:
-        X, y, _ = SIMULATED[name](n_rows + TEST_ROWS, random_state=seed)
+    if name in SIMULATED | SCREENING:
+        X, y, _ = (SIMULATED | SCREENING)[name](n_rows + TEST_ROWS, random_state=seed)
         return X[:n_rows], X[n_rows:], y[:n_rows], y[n_rows:]
     X, y = load(name, folder)
     strata = None if name in ("rat", "diabetes") else y

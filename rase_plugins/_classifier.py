@@ -52,7 +52,7 @@ class RaSEClassifier(ClassifierMixin, SubspacePredictor):
     max_features : int, dict, "auto" or "published", default="auto"
         D, the largest subspace, or ``{learner name: D}``. "published" is the square root of the
         number of rows that a group chooses on; for QDA, of those in the smallest class. "auto"
-        doubles it for kNN, up to 32.
+        doubles it for kNN, up to 24.
     n_iter : int or "auto", default="auto"
         T, the rounds after the first. "auto" takes the one of 2..6 with the lowest out-of-bag
         loss; for a learner that is not batched, of 2..3.

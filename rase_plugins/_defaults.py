@@ -12,16 +12,17 @@ from rase_builtins.learners.linear import Linear
 from rase_builtins.sampling.shortlist import Shortlist
 from rase_core.learner import Learner
 
+_NEIGHBOURS = KNN((3, 8, 16)), KNN((3, 8, 16), scale=True)
 LEARNERS: dict[str, Any] = {
-    "classification": ["lda", "qda", "knn", "scaled_knn"],
-    "regression": ["linear", "knn", "scaled_knn"],
+    "classification": ["lda", "qda", *_NEIGHBOURS],
+    "regression": ["linear", *_NEIGHBOURS],
 }
 # QDA is the cheap way to meet a pair of features that matter only together.
 SCREENING_LEARNERS: dict[str, Any] = {
     "classification": {"lda": 2, "qda": 5, "scaled_knn": 1},
     "regression": ["linear", KNN((3, 8), scale=True)],
 }
-ROW_SHARE = 0.7
+ROW_SHARE = 0.8
 ROW_CAP = 500
 UNBATCHED_CANDIDATES = 25
 ITERATIONS = 2, 6
@@ -42,7 +43,7 @@ def screening_candidates(n_features: int, max_size: int) -> int:
 
 def size_for(learner: Learner, published_size: int) -> int:
     """Return D. kNN has no coefficients to overfit, so it can use more features."""
-    return min(2 * published_size, 32) if isinstance(learner, KNN) else published_size
+    return min(2 * published_size, 24) if isinstance(learner, KNN) else published_size
 
 
 def screening_criterion(has_classes: bool) -> SizePenalty:

@@ -26,7 +26,9 @@ class RaSERegressor(RegressorMixin, SubspacePredictor):
         The base learner. "auto" stacks least squares and kNN.
     criterion : str or callable, default="auto"
         The learner's own default, or for several learners a held-out squared error.
-    distribution, learner_sampler, n_estimators, n_candidates, max_features, n_iter, max_samples
+    distribution : str or callable, default="evolving"
+        It draws subspaces.
+    learner_sampler, n_estimators, n_candidates, max_features, n_iter, max_samples
         As in `RaSEClassifier`.
     stacking, oob_score, warm_start, tracking, plugins, n_jobs, random_state, verbose
         As in `RaSEClassifier`.
@@ -37,7 +39,7 @@ class RaSERegressor(RegressorMixin, SubspacePredictor):
         learner: Any = "auto",
         *,
         criterion: Any = "auto",
-        distribution: Any = "hierarchical",
+        distribution: Any = "evolving",
         learner_sampler: Any = "adaptive",
         n_estimators: int = 200,
         n_candidates: int | str = "auto",

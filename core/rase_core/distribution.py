@@ -31,7 +31,7 @@ class Context:
         0 for the first round.
     eta : ndarray of shape (p,), or None
         The share of this learner's latest winners that hold each feature. It is None until the
-        learner has won.
+        learner has won. When stacking, a third of it is the eta of all the members.
     winners : Batch or None
         The last round's winners, of all the learners.
     """

@@ -21,6 +21,8 @@ from rase_core.search import Block, Plan, Winner, batch_of, search_block
 if TYPE_CHECKING:
     from rase_core.cluster import Cluster
 
+_SHARED_ETA = 1 / 3  # how much learners that search apart learn from one another
+
 
 @dataclass(frozen=True, eq=False)
 class Lineage:
@@ -138,21 +140,23 @@ class Engine:
                 f"{', '.join(repr(contender.name) for contender in contenders)} failed, or every "
                 "score was NaN. Try a lower max_features, or another learner or criterion."
             )
-        _, by_learner, zeta = _shares(winners, len(contenders), job.data.n_features)
+        eta, by_learner, zeta = _shares(winners, len(contenders), job.data.n_features)
         # A learner with no winner keeps the weights that it had.
         latest = [
             new if share else old
             for new, share, old in zip(by_learner, zeta, job.lineage.eta, strict=True)
         ]
         lineage = Lineage(latest, zeta, batch_of(winners))
-        if job.seats is not None:
-            winners = [
-                winner
-                for index, seats in enumerate(job.seats)
-                for winner in [each for each in winners if each.contender == index][:seats]
-            ]
-        shares = _shares(winners, len(contenders), job.data.n_features)
-        return Outcome(winners, *shares, lineage, evidence)
+        if job.seats is None:
+            return Outcome(winners, eta, by_learner, zeta, lineage, evidence)
+        seated = [
+            winner
+            for index, seats in enumerate(job.seats)
+            for winner in [each for each in winners if each.contender == index][:seats]
+        ]
+        eta, by_learner, zeta = _shares(seated or winners, len(contenders), job.data.n_features)
+        latest = [own if own is None else frozen(own + _SHARED_ETA * (eta - own)) for own in latest]
+        return Outcome(seated or winners, eta, by_learner, zeta, replace(lineage, eta=latest), evidence)
 
 
 def fewest_groups(plan: Plan, n_groups: int) -> Array:

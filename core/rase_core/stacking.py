@@ -5,7 +5,7 @@ from scipy.optimize import nnls
 
 from rase_core.arrays import Array
 
-_SHRINKAGE = 25  # the prior counts as much as this many rows of the best learner's loss
+_SHRINKAGE = 15  # the prior counts as much as this many rows of the best learner's loss
 _SUM_TO_ONE = 1e4
 
 
