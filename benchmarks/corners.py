@@ -85,9 +85,7 @@ def rounds(_):
         first = fit_seconds(model, X, y, repeats)
         threaded = fit_seconds(model.set_params(n_jobs=2), X, y, repeats)
         later = (fit_seconds(model.set_params(n_jobs=None, n_iter=2), X, y, repeats) - first) / 2
-        print(
-            f"{learner}: later rounds take {later / first:.2f}x; 2 threads gain {first / threaded:.2f}x"
-        )
+        print(f"{learner}: later rounds {later / first:.2f}x, two threads {first / threaded:.2f}x")
 
 
 def prediction(_):
@@ -111,9 +109,7 @@ def defaults(_):
 def slow_learners(_):
     X, y, _ = make_sparse_qda(200, random_state=0)
     for learner in ("xgboost", SVC(), ["lda", "qda", SVC()]):
-        print(
-            f"{learner}: {fit_seconds(rase.RaSEClassifier(learner, n_jobs=2), X, y):.0f} s on two cores"
-        )
+        print(f"{learner}: {fit_seconds(rase.RaSEClassifier(learner, n_jobs=2), X, y):.0f} s")
     subspaces = [np.arange(start, start + 7) for start in range(190)]
     ours = seconds(lambda: rase.score_subspaces(X, y, subspaces, SVC(), "training"), 5)
     own = seconds(lambda: [clone(SVC()).fit(X[:, s], y).predict(X[:, s]) for s in subspaces], 5)
@@ -160,14 +156,14 @@ def growth(options):
 
 def start_up(_):
     def timed(setup, statement, **environment):
-        code = f"import time; {setup}; t = time.perf_counter(); {statement}; print(time.perf_counter() - t)"
+        code = f"from timeit import timeit; print(timeit({statement!r}, {setup!r}, number=1))"
         return float(
             subprocess.check_output([sys.executable, "-c", code], env=os.environ | environment)
         )
 
     for statement in ("import rase_plugins", "from rase_plugins import RaSEClassifier"):
         print(
-            f"{statement}: {min(timed('import sklearn', statement) for _ in range(3)):.2f} s more than sklearn"
+            f"{statement}: {min(timed('import sklearn', statement) for _ in range(3)):.2f} s more"
         )
     setup = "import rase_plugins as r; X, y, _ = r.datasets.make_sparse_qda()"
     fit = "r.RaSEClassifier(n_estimators=10, n_iter=1, tracking=False).fit(X, y).predict(X)"

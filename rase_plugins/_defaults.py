@@ -28,7 +28,7 @@ UNBATCHED_CANDIDATES = 25
 ITERATIONS = 2, 6
 UNBATCHED_ITERATIONS = 2, 3
 PATIENCE = 2
-SCREENING_ITERATIONS = 4
+SCREENING_ITERATIONS = 5
 
 
 def candidates_for(n_features: int) -> int:
@@ -44,6 +44,11 @@ def screening_candidates(n_features: int, max_size: int) -> int:
 def size_for(learner: Learner, published_size: int) -> int:
     """Return D. kNN has no coefficients to overfit, so it can use more features."""
     return min(2 * published_size, 24) if isinstance(learner, KNN) else published_size
+
+
+def screening_size(learner: Learner, published_size: int) -> int:
+    """Return the screener's D. In a large subspace, noise hides a weak signal from kNN."""
+    return min(published_size, 8) if isinstance(learner, KNN) else published_size
 
 
 def screening_criterion(has_classes: bool) -> SizePenalty:

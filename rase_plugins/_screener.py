@@ -48,7 +48,7 @@ class RaSEScreener(SelectorMixin, SubspaceSearch):
     n_candidates : int, "auto" or "published", default="auto"
         B2. "published" is 20 floor(p / D), and "auto" is 10 p / D within 150..3,000.
     n_iter : int or "auto", default="auto"
-        T, the rounds after the first. "auto" is 4, or 2 for a learner that is not batched.
+        T, the rounds after the first. "auto" is 5, or 2 for a learner that is not batched.
     criterion : str or callable, default="auto"
         The learner's own default. With ``learner="auto"`` it is the leave-one-out Brier score or
         absolute error, with a `SizePenalty`.
@@ -56,7 +56,9 @@ class RaSEScreener(SelectorMixin, SubspaceSearch):
         It draws subspaces.
     learner_sampler : str or callable, default="fixed"
         It shares the candidates among several learners.
-    n_estimators, max_features, max_samples
+    max_features : int, dict, "auto" or "published", default="auto"
+        D. "auto" is the published size, but at most 8 for kNN.
+    n_estimators, max_samples
         As in `RaSEClassifier`.
     class_weight, warm_start, tracking, plugins, n_jobs, random_state, verbose
         As in `RaSEClassifier`.
@@ -153,7 +155,7 @@ class RaSEScreener(SelectorMixin, SubspaceSearch):
         return super()._default_criterion(learners, has_classes)
 
     def _default_size(self, learner: Learner, published_size: int) -> int:
-        return published_size
+        return _defaults.screening_size(learner, published_size)
 
     def _iterations(self, data: Data, plan: Plan) -> tuple[int, int]:
         fewest, _ = _defaults.UNBATCHED_ITERATIONS

@@ -156,7 +156,9 @@ class Engine:
         ]
         eta, by_learner, zeta = _shares(seated or winners, len(contenders), job.data.n_features)
         latest = [own if own is None else frozen(own + _SHARED_ETA * (eta - own)) for own in latest]
-        return Outcome(seated or winners, eta, by_learner, zeta, replace(lineage, eta=latest), evidence)
+        return Outcome(
+            seated or winners, eta, by_learner, zeta, replace(lineage, eta=latest), evidence
+        )
 
 
 def fewest_groups(plan: Plan, n_groups: int) -> Array:

@@ -16,6 +16,7 @@ from rase_builtins.learners.tiles import (
     emit_values,
     gather,
     lane_scratch,
+    row_scratch,
     tile_size,
 )
 from rase_builtins.simd import load
@@ -43,7 +44,7 @@ class AffineModels(StandardizedModels):
             frozen(self.coefficients),
             Tiles.of(self.batch),
             np.arange(n_rows),
-            lane_scratch(n_rows, width),
+            row_scratch(n_rows, width),
             lane_scratch(width),
             lane_scratch(n_rows, n_outputs),
             out,

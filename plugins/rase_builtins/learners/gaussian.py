@@ -15,7 +15,13 @@ from rase_builtins.learners.moments import (
     StoredMoments,
     position_scratch,
 )
-from rase_builtins.learners.tiles import Output, StandardizedModels, Tiles, lane_scratch
+from rase_builtins.learners.tiles import (
+    Output,
+    StandardizedModels,
+    Tiles,
+    lane_scratch,
+    row_scratch,
+)
 from rase_core.arrays import Array
 from rase_core.batch import Batch
 from rase_core.candidates import rival_shares
@@ -41,7 +47,7 @@ class GaussianModels(StandardizedModels):
             StoredMoments(self.class_weights, self.first, self.second).frozen(),
             Tiles.of(self.batch),
             np.arange(n_rows),
-            lane_scratch(n_rows, width),
+            row_scratch(n_rows, width),
             Moments.empty(*shape),
             Fit.empty(*shape),
             lane_scratch(n_rows, n_classes),
@@ -68,7 +74,7 @@ class _Gaussian(Learner):
             np.zeros((len(batch), n_classes, width)),
             np.zeros((len(batch), n_matrices, width, width)),
         )
-        z = lane_scratch(data.n_samples, width)
+        z = row_scratch(data.n_samples, width)
         gaussian_kernel.store_moments(
             data.memo(Sample.of), Tiles.of(batch), z, Moments.empty(*shape), stored
         )
@@ -100,7 +106,7 @@ class _Gaussian(Learner):
             data.memo(Sample.of),
             Cells.of(data, fold),
             Tiles.of(batch),
-            lane_scratch(data.n_samples, batch.width),
+            row_scratch(data.n_samples, batch.width),
             Moments.empty(*shape),
             Moments.empty(*shape),
             Fit.empty(*shape),
@@ -116,7 +122,7 @@ class _Gaussian(Learner):
         gaussian_kernel.leave_one_out(
             data.memo(Sample.of),
             Tiles.of(batch),
-            lane_scratch(data.n_samples, batch.width),
+            row_scratch(data.n_samples, batch.width),
             Moments.empty(*shape),
             Fit.empty(*shape),
             Moments.empty(*shape),

@@ -9,7 +9,7 @@ from rase_builtins.learners.affine import AffineModels
 from rase_builtins.learners.gaussian_fit import Fit
 from rase_builtins.learners.linalg import PIVOT_FLOOR
 from rase_builtins.learners.moments import Cells, Gram, Moments, Sample, position_scratch, spread
-from rase_builtins.learners.tiles import Output, Tiles, lane_scratch
+from rase_builtins.learners.tiles import Output, Tiles, lane_scratch, row_scratch
 from rase_core.arrays import Array
 from rase_core.batch import Batch
 from rase_core.data import Data
@@ -34,7 +34,7 @@ class Linear(Learner):
         linear_kernel.coefficients(
             data.memo(Sample.of),
             Tiles.of(batch),
-            lane_scratch(data.n_samples, width),
+            row_scratch(data.n_samples, width),
             Moments.empty(1, 1, width),
             Fit.empty(1, 1, width),
             coefficients,
@@ -75,7 +75,7 @@ def _held_out(kernel: Callable[..., None], data: Data, batch: Batch, *cells: Cel
         data.memo(Sample.of),
         *cells,
         Tiles.of(batch),
-        lane_scratch(data.n_samples, width),
+        row_scratch(data.n_samples, width),
         Moments.empty(1, 1, width),
         Moments.empty(1, 1, width),
         Fit.empty(1, 1, width),

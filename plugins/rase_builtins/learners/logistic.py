@@ -71,6 +71,7 @@ class Logistic(Learner):
             np.arange(data.n_samples),
             data.scale * np.asarray(-np.inf if self.lower is None else self.lower, float),
             data.scale * np.asarray(np.inf if self.upper is None else self.upper, float),
+            self.lower is not None or self.upper is not None,
             float(self.ridge),
         )
         width = batch.width + 1

@@ -10,13 +10,22 @@ import numpy as np
 
 from rase_builtins.jit import kernel, subroutine
 from rase_builtins.learners.linalg import add_moments, affine, factorize, solve
-from rase_builtins.learners.tiles import LANES, Rows, Tiles, gather, lane_scratch, tile_size
+from rase_builtins.learners.tiles import (
+    LANES,
+    Rows,
+    Tiles,
+    gather,
+    lane_scratch,
+    row_scratch,
+    tile_size,
+)
 from rase_builtins.simd import Lanes, all_above, load, maximum, minimum, splat, store, where_less
 from rase_builtins.vector_math import exp_of_negative, log_of_positive
 from rase_core.arrays import Array
 
 _MAX_EVALUATIONS = 100
 _TOLERANCE = 1e-10  # on the objective's predicted fall, per row
+_FAST_CONVERGENCE = 0.01
 _PINNED = 1e30  # on the Hessian's diagonal, it holds a coefficient at its bound
 
 
@@ -28,6 +37,7 @@ class Problem(NamedTuple):
     every_row: Array
     lower: Array
     upper: Array
+    is_bounded: bool
     ridge: float
 
 
@@ -53,7 +63,7 @@ class Scratch(NamedTuple):
         """Allocate for one tile."""
         count = (n_classes - 1) * width
         return cls(
-            lane_scratch(n_rows, width),
+            row_scratch(n_rows, width),
             lane_scratch(n_rows, n_classes),
             lane_scratch(n_rows),
             lane_scratch(width, width),
@@ -95,73 +105,89 @@ def _evaluate(problem: Problem, size: int, s: Scratch) -> tuple[Lanes, Lanes]:
 
 
 @subroutine
-def _differentiate(problem: Problem, size: int, s: Scratch) -> None:
-    """Fill ``gradient`` with the downhill gradient, and ``hessian``, of the log likelihood."""
+def _downhill(problem: Problem, size: int, s: Scratch) -> None:
+    """Fill ``gradient`` with minus the objective's gradient."""
     for k in range(1, s.proba.shape[1]):
-        row = (k - 1) * size
+        gradient = s.gradient[(k - 1) * size :]
         for a in range(size):
-            store(s.gradient, (row + a,), 0.0)
+            ridge = _ridge(problem, a, size)
+            store(gradient, (a,), 0.0 - ridge * load(s.trial, ((k - 1) * size + a,)))
         for i in range(len(s.proba)):
             residual = problem.weights[i] * (np.float64(problem.y[i] == k) - load(s.proba, (i, k)))
             for a in range(size):
-                store(
-                    s.gradient,
-                    (row + a,),
-                    load(s.gradient, (row + a,)) + residual * load(s.z, (i, a)),
-                )
+                store(gradient, (a,), load(gradient, (a,)) + residual * load(s.z, (i, a)))
+
+
+@subroutine
+def _factor_hessian(problem: Problem, size: int, s: Scratch) -> None:
+    """Factor the objective's Hessian, pinning coefficients that press against a bound."""
+    n_classes = s.proba.shape[1]
+    for k in range(1, n_classes):
         for other in range(1, k + 1):
             for i in range(len(s.proba)):
-                covariance = load(s.proba, (i, k)) * (
-                    np.float64(k == other) - load(s.proba, (i, other))
-                )
-                store(s.row_weights, (i,), problem.weights[i] * covariance)
+                rest = np.float64(k == other) - load(s.proba, (i, other))
+                store(s.row_weights, (i,), problem.weights[i] * load(s.proba, (i, k)) * rest)
             for a in range(size):
                 for b in range(a + 1):
                     store(s.block, (a, b), 0.0)
-            add_moments(s.z, size, problem.every_row, s.row_weights, 1.0, s.precision, s.block)
+            add_moments(s.z, size, problem.every_row, s.row_weights, 1.0, s.step, s.block)
             for a in range(size):
                 for b in range(size):
                     entry = load(s.block, (max(a, b), min(a, b)))
-                    store(s.hessian, (row + a, (other - 1) * size + b), entry)
+                    store(s.hessian, ((k - 1) * size + a, (other - 1) * size + b), entry)
+    for at in range((n_classes - 1) * size):
+        low, trial, high = (
+            load(s.low, (at % size,)),
+            load(s.trial, (at,)),
+            load(s.high, (at % size,)),
+        )
+        room = where_less(load(s.gradient, (at,)), 0.0, trial - low, high - trial)
+        extra = where_less(room, 1e-7, _PINNED, _ridge(problem, at, size))
+        store(s.hessian, (at, at), load(s.hessian, (at, at)) + extra)
+    factorize(s.hessian, (n_classes - 1) * size, s.zeros, s.precision)
+
+
+@subroutine
+def _solve_step(count: int, s: Scratch) -> Lanes:
+    """Fill ``step`` from the latest factor, and return the fall that it predicts."""
+    for at in range(count):
+        store(s.step, (at,), load(s.gradient, (at,)))
+    solve(s.hessian, s.precision, count, s.step)
+    fall = splat(0.0)
+    for at in range(count):
+        fall += load(s.step, (at,)) * load(s.gradient, (at,))
+    return fall
 
 
 @subroutine
 def _newton(problem: Problem, size: int, s: Scratch) -> Lanes:
     """Leave the fitted coefficients in ``beta``, and return -log likelihood."""
-    count = (s.proba.shape[1] - 1) * size
+    count, tolerance = (s.proba.shape[1] - 1) * size, _TOLERANCE * len(s.proba)
     for at in range(count):
         store(s.trial, (at,), 0.0)
-    best, best_loss = splat(np.inf), splat(np.inf)
-    for _ in range(_MAX_EVALUATIONS):
+    best, best_loss, fall = splat(np.inf), splat(np.inf), splat(0.0)
+    for evaluation in range(_MAX_EVALUATIONS):
         loss, penalty = _evaluate(problem, size, s)
         objective, ceiling = loss + penalty, best * (1 + 1e-12)
-        _differentiate(problem, size, s)
+        _downhill(problem, size, s)
+        # The Hessian is most of the work, so the last one serves for as long as it converges fast.
+        still_serves = evaluation > 0 and not problem.is_bounded
+        if still_serves:
+            enough, fall = maximum(fall * _FAST_CONVERGENCE, tolerance), _solve_step(count, s)
+            still_serves = all_above(enough - fall, 0.0)
+        if not still_serves:
+            _factor_hessian(problem, size, s)
+            fall = _solve_step(count, s)
         for at in range(count):
-            trial, ridge = load(s.trial, (at,)), _ridge(problem, at, size)
-            slope = load(s.gradient, (at,)) - ridge * trial
-            room = where_less(
-                slope, 0.0, trial - load(s.low, (at % size,)), load(s.high, (at % size,)) - trial
-            )
-            diagonal = load(s.hessian, (at, at)) + where_less(room, 1e-7, _PINNED, ridge)
-            store(s.hessian, (at, at), diagonal)
-            store(s.gradient, (at,), slope)
-            store(s.step, (at,), slope)
-        factorize(s.hessian, count, s.zeros, s.precision)
-        solve(s.hessian, s.precision, count, s.step)
-        expected_fall = splat(0.0)
-        for at in range(count):
-            trial, beta, step = load(s.trial, (at,)), load(s.beta, (at,)), load(s.step, (at,))
-            expected_fall += step * load(s.gradient, (at,))
-            onward = minimum(
-                maximum(trial + step, load(s.low, (at % size,))), load(s.high, (at % size,))
-            )
+            trial, beta = load(s.trial, (at,)), load(s.beta, (at,))
+            onward = maximum(trial + load(s.step, (at,)), load(s.low, (at % size,)))
+            onward = minimum(onward, load(s.high, (at % size,)))
             # A lane whose objective rose goes halfway back.
             store(s.beta, (at,), where_less(objective, ceiling, trial, beta))
             store(s.trial, (at,), where_less(objective, ceiling, onward, 0.5 * (trial + beta)))
         best_loss = where_less(objective, ceiling, loss, best_loss)
         best = minimum(objective, best)
-        expected_fall = where_less(objective, ceiling, expected_fall, np.inf)
-        if all_above(_TOLERANCE * len(s.proba) - expected_fall, 0.0):
+        if all_above(where_less(objective, ceiling, tolerance - fall, 0.0), 0.0):
             break
     return best_loss
 

@@ -17,6 +17,7 @@ from rase_builtins.learners.tiles import (
     Tiles,
     gather,
     lane_scratch,
+    row_scratch,
     tile_size,
 )
 from rase_builtins.simd import load, store
@@ -111,7 +112,7 @@ class Gram(NamedTuple):
 
     def scratch(self, data: Data, width: int) -> Array:
         """Return the ``z`` that `load_moments` needs."""
-        return lane_scratch(0 if len(self.weight) else data.n_samples, width)
+        return row_scratch(0 if len(self.weight) else data.n_samples, width)
 
 
 class StoredMoments(NamedTuple):

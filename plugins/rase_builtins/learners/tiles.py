@@ -9,7 +9,7 @@ from math import prod
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64
+from numba import int64, uint64
 
 from rase_builtins.jit import subroutine
 from rase_builtins.simd import DOUBLES, item, load, maximum, minimum, splat, store, where_less
@@ -20,6 +20,7 @@ from rase_core.data import Data, Table
 from rase_core.learner import Method, TableModels
 
 LANES = DOUBLES
+_ROWS_IN_CACHE = 256
 PREDICT, PROBA, LOG_PROBA = range(3)
 MODES = {"predict": PREDICT, "predict_proba": PROBA, "predict_log_proba": LOG_PROBA}
 
@@ -73,6 +74,11 @@ class Tiles(NamedTuple):
         return cls(frozen(batch.features), frozen(batch.sizes), members.reshape(-1, LANES))
 
 
+def row_scratch(n_rows: int, width: int) -> Array:
+    """Return the ``z`` of `gather`. An odd width spreads a column over all the cache's sets."""
+    return lane_scratch(n_rows, width | 1)
+
+
 def lane_scratch(*shape: int) -> Array:
     """Return zeros of shape (*shape, LANES) in which no vector straddles two cache lines."""
     size = prod(shape) * LANES
@@ -113,14 +119,15 @@ def tile_size(tiles: Tiles, tile: int) -> int:
 def gather(rows: Rows, tiles: Tiles, tile: int, z: Array) -> None:
     """Fill ``z[i, a]`` with row i of each candidate's a-th feature, standardised."""
     columns, index = rows.columns, rows.index
-    for a in range(tile_size(tiles, tile)):
-        for lane in range(LANES):
-            j = tiles.features[tiles.members[tile, lane], a]
-            factor = 1 / rows.scale[j] if j >= 0 else 0.0
-            j = max(j, 0)
-            center = rows.center[j]
-            for i in range(len(index)):
-                z[i, a, lane] = (item(columns, (j, index[i])) - center) * factor
+    for start in range(0, len(index), _ROWS_IN_CACHE):
+        for a in range(tile_size(tiles, tile)):
+            for lane in range(LANES):
+                j = tiles.features[tiles.members[tile, lane], a]
+                factor = 1 / rows.scale[j] if j >= 0 else 0.0
+                j = max(j, 0)
+                center = rows.center[j]
+                for i in range(uint64(start), uint64(min(start + _ROWS_IN_CACHE, len(index)))):
+                    z[i, a, lane] = (item(columns, (j, index[i])) - center) * factor
 
 
 @subroutine

@@ -7,9 +7,10 @@ responses. An entry of a sorted list packs a row's rank in the feature above its
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64, uint64
+from numba import uint64
 
 from rase_builtins.jit import kernel, subroutine
+from rase_builtins.simd import item
 from rase_core.arrays import Array
 
 RANK_SHIFT = np.uint64(32)
@@ -80,35 +81,38 @@ def _summarise(training: Training, entries: Array, value: Array) -> tuple[float,
 
 
 @subroutine
+def _add_other_outputs(entries: Array, residual: Array, squares: Array) -> None:
+    """Sum, for each cut, the squared left totals of every output but the first."""
+    for t in range(1, len(residual)):
+        running = 0.0
+        for at in range(len(entries)):
+            running += residual[t, entries[at] & _ROW_MASK]
+            squares[at] = running * running + (squares[at] if t > 1 else 0.0)
+
+
+@subroutine
 def _best_cut(
     entries: Array,
-    training: Training,
-    s: Scratch,
-    n_scans: int,
+    residual: Array,
+    weights: Array,
+    others: Array,
     total: float,
     min_leaf: int,
     best: float,
 ) -> tuple[float, int]:
     """Return the gain that beats ``best`` along one feature, and the rows left of it (or 0)."""
-    count, residual, others, weights = len(entries), s.residual, s.other_outputs, training.weights
-    for t in range(1, n_scans):
-        running = 0.0
-        for at in range(count):
-            running += residual[t, entries[at] & _ROW_MASK]
-            others[at] = running * running + (others[at] if t > 1 else 0.0)
     running = left = 0.0
+    for at in range(min_leaf - 1):
+        running += residual[entries[at] & _ROW_MASK]
+        left += weights[entries[at] & _ROW_MASK]
     cut, bar = 0, best * _MARGIN
-    for at in range(uint64(count - min_leaf)):
-        entry = entries[at]
-        running += residual[0, entry & _ROW_MASK]
+    for at in range(min_leaf - 1, len(entries) - min_leaf):
+        entry = item(entries, (at,))
+        running += residual[entry & _ROW_MASK]
         left += weights[entry & _ROW_MASK]
-        squares, balance = running * running + others[at], left * (total - left)
-        if (
-            squares > bar * balance
-            and at + 1 >= min_leaf
-            and (entry ^ entries[at + _ONE]) >> RANK_SHIFT
-        ):
-            best, cut = squares / balance, int64(at) + 1
+        squares, balance = running * running + item(others, (at,)), left * (total - left)
+        if squares > bar * balance and (entry ^ item(entries, (at + 1,))) >> RANK_SHIFT:
+            best, cut = squares / balance, at + 1
             bar = best * _MARGIN
     return best, cut
 
@@ -152,7 +156,17 @@ def _grow(
                     s.residual[t, row] = training.weights[row] * (training.targets[t, row] - mean)
             for a in range(len(subspace)):
                 entries = lists[a, start:stop]
-                best, cut = _best_cut(entries, training, s, n_scans, total, limits.min_leaf, best)
+                if n_scans > 1:
+                    _add_other_outputs(entries, s.residual, s.other_outputs)
+                best, cut = _best_cut(
+                    entries,
+                    s.residual[0],
+                    training.weights,
+                    s.other_outputs,
+                    total,
+                    limits.min_leaf,
+                    best,
+                )
                 if cut:
                     best_at, best_cut = a, cut
         if best_cut:

@@ -1,0 +1,65 @@
+"""Every example runs as a script, and so does the Python of each docs page, with tracking on."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import rase_plugins as rase
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def code_of(page):
+    return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S))
+
+
+def run(script, folder):
+    environment = os.environ | {"RASE_TRACKING": "true", "MPLBACKEND": "Agg"}
+    done = subprocess.run(
+        [sys.executable, script], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name
+)
+def test_page(page, tmp_path):
+    (tmp_path / "page.py").write_text(code_of(page))
+    run("page.py", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "script",
+    sorted(set(ROOT.glob("examples/*.py")) - {ROOT / "examples/quickstart.py"}),
+    ids=lambda path: path.name,
+)
+def test_example(script, tmp_path):
+    assert run(script, tmp_path).strip()
+
+
+def test_quickstart(tmp_path):
+    printed = run(ROOT / "examples/quickstart.py", tmp_path)
+    ours, forest = map(float, re.findall(r"Test error .* ([\d.]+)%", printed))
+    assert ours < forest
+    assert all(part in printed for part in ("worst", "zeta: lda", "mlflow ui"))
+    assert (tmp_path / "mlflow.db").exists()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_names_everything_public():
+    modules = rase, rase.learners, rase.criteria, rase.sampling, rase.plotting, rase.testing
+    reference = (ROOT / "docs/api.md").read_text()
+    names = [name for module in modules for name in module.__all__]
+    assert [name for name in names if not re.search(rf"`(rase\.)?{name}\b", reference)] == []
