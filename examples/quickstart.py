@@ -19,9 +19,7 @@ X_train, X_test, y_train, y_test = train_test_split(
     X, y, train_size=200, stratify=y, random_state=0
 )
 
-print(
-    f"Fitting {X_train.shape[0]} rows of {X_train.shape[1]} columns. The first run compiles kernels."
-)
+print(f"Fitting X of shape {X_train.shape}. The first run compiles the kernels.")
 model = rase.RaSEClassifier(n_jobs=-1, random_state=0).fit(X_train, y_train)
 forest = RandomForestClassifier(500, random_state=0).fit(X_train, y_train)
 

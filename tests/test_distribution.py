@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from rase_core.batch import Batch
 from rase_core.distribution import Context, draw_subspaces
 from rase_core.prepare import prepare
-from rase_plugins.sampling import Hierarchical
+from rase_plugins.sampling import Evolving, Hierarchical
 
 
 def draw(distribution, count, n_features, max_size, eta=None, seed=0):
@@ -70,3 +71,15 @@ def test_every_draw_obeys_the_settings(seed, min_size, spare):
 def test_impossible_settings_are_refused(distribution, message):
     with pytest.raises(ValueError, match=message):
         draw(distribution, 5, 5, 3)
+
+
+def test_evolving_keeps_a_combination_that_independent_draws_would_lose():
+    data = prepare(np.random.default_rng(0).normal(size=(9, 500)), np.arange(9) % 2, 2)
+    winners = Batch.of([[2 * b, 2 * b + 1] for b in range(50)], 500)
+    context = Context(data, 6, 1, np.where(np.arange(500) < 100, 0.02, 0), winners)
+    shares = []
+    for distribution in (Evolving(), Hierarchical()):
+        batch = draw_subspaces(distribution, np.random.default_rng(0), 5000, context)
+        assert batch.sizes.max() == 6
+        shares.append(np.mean([{0, 1} <= set(subspace) for subspace in batch]))
+    assert shares[0] > 0.005 > 2 * shares[1]

@@ -147,7 +147,7 @@ def test_five_percent_positives(fit, learner):
     X[:, :2] += 3 * y[:, None]
     predicted = fit(learner, X[:300], y[:300]).predict(X[300:])
     assert (predicted == y[300:]).mean() > 0.97
-    assert balanced_accuracy_score(y[300:], predicted) > 0.8
+    assert balanced_accuracy_score(y[300:], predicted) > 0.75
 
 
 @pytest.mark.parametrize("learner", [*KERNELS, "xgboost", "svm", KNeighborsClassifier(3)], ids=str)

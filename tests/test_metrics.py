@@ -8,7 +8,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 import rase_plugins as rase
 from rase_builtins.criteria.metrics import as_metric
-from rase_plugins.criteria import CrossValidation, Metric
+from rase_plugins.criteria import CrossValidation, Metric, SizePenalty
 
 
 def negative_auc(y, proba, sample_weight):
@@ -96,3 +96,14 @@ def test_nonparametric_ric_is_finite_on_tied_rows_and_prefers_the_signal():
     scores = rase.score_subspaces(X, y, [[0, 1], [2, 3], [4], [3, 4, 5]], "lda", "nric")
     assert np.isfinite(scores).all()
     assert scores.argmin() == 0
+
+
+def test_size_penalty(two_classes):
+    X, y, *_ = two_classes
+    plain, raised = (
+        rase.score_subspaces(
+            X, y, [[0], [0, 1, 2]], "lda", SizePenalty(CrossValidation(), strength)
+        )
+        for strength in (0, 2)
+    )
+    np.testing.assert_allclose(raised / plain, 1 + 2 * np.array([1, 3]) * np.log(12) / 120)

@@ -221,7 +221,7 @@ def test_the_table_names_every_bundled_class():
     public = [
         getattr(m, n) for m in (rase.learners, rase.criteria, rase.sampling) for n in m.__all__
     ]
-    estimators = {cls for cls in leaves(BaseEstimator) if "testing" not in cls.__module__}
+    estimators = {cls for cls in leaves(BaseEstimator) if "_contracts" not in cls.__module__}
     assert (estimators | leaves(TableModels) | set(public)) - set(BUNDLED.values()) == set()
     unchecked = [c for c in leaves(TableModels) if check.dispatch(c) is check.dispatch(object)]
     assert not unchecked

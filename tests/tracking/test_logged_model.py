@@ -34,7 +34,8 @@ def test_a_model_with_a_scripts_own_learner_opens_in_a_fresh_process():
 
         rase.register_learner("mine", Mine())
         tracker = rase.MLflowTracker(log_model=True)
-        model = small(["mine", "lda"], criterion="training", tracking=tracker).fit(X, y)
+        model = small(["mine", "lda"], criterion="training", tracking=tracker)
+        model.set_params(stacking=True, oob_score=False).fit(X, y)  # so that both have members
         assert min(model.zeta_.values()) > 0
         np.savez("expected", X=X, labels=model.predict(X), proba=model.predict_proba(X))
         print(model.run_id_)
