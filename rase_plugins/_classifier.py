@@ -19,6 +19,7 @@ from rase_core.voting import (
     recentre,
     safe_threshold,
 )
+from rase_plugins import _defaults
 from rase_plugins._planning import describe
 from rase_plugins._predictor import SubspacePredictor, training_sample
 from rase_plugins._published import SUPER_LEARNERS, classifier_settings
@@ -47,8 +48,9 @@ class RaSEClassifier(ClassifierMixin, SubspacePredictor):
     n_estimators : int, default=200
         B1, the number of members.
     n_candidates : int, "auto" or "published", default="auto"
-        B2, the candidates in each group. "auto" is 150, and more beyond 2,000 features; a learner
-        that is not batched then scores only a shortlist. "published" is 500.
+        B2, the candidates in each group. "auto" is 200, more beyond 2,000 features, and 30% fewer
+        in each later round; a learner that is not batched then scores only a shortlist.
+        "published" is 500.
     max_features : int, dict, "auto" or "published", default="auto"
         D, the largest subspace, or ``{learner name: D}``. "published" is the square root of the
         number of rows that a group chooses on; for QDA, of those in the smallest class. "auto"
@@ -118,6 +120,8 @@ class RaSEClassifier(ClassifierMixin, SubspacePredictor):
     Tian and Feng (2021), RaSE: Random Subspace Ensemble Classification, JMLR 22.
     Zhu and Feng (2021), Super RaSE: Super Random Subspace Ensemble Classification.
     """
+
+    _decay = _defaults.CANDIDATE_DECAY
 
     def __init__(
         self,

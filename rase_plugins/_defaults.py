@@ -12,7 +12,7 @@ from rase_builtins.learners.linear import Linear
 from rase_builtins.sampling.shortlist import Shortlist
 from rase_core.learner import Learner
 
-_NEIGHBOURS = KNN((3, 8, 16)), KNN((3, 8, 16), scale=True)
+_NEIGHBOURS = [KNN((4, 9, 16), scale, "tapered") for scale in (False, True)]
 LEARNERS: dict[str, Any] = {
     "classification": ["lda", "qda", *_NEIGHBOURS],
     "regression": ["linear", *_NEIGHBOURS],
@@ -24,6 +24,8 @@ SCREENING_LEARNERS: dict[str, Any] = {
 }
 ROW_SHARE = 0.8
 ROW_CAP = 500
+# Once eta has found the signals, a hard choice among candidates mostly fits noise.
+CANDIDATE_DECAY = 0.7
 UNBATCHED_CANDIDATES = 25
 ITERATIONS = 2, 6
 UNBATCHED_ITERATIONS = 2, 3
@@ -33,7 +35,12 @@ SCREENING_ITERATIONS = 5
 
 def candidates_for(n_features: int) -> int:
     """Return B2. A mild choice over several rounds overfits less than a hard one."""
-    return round(150 * sqrt(max(n_features / 2000, 1)))
+    return round(200 * sqrt(max(n_features / 2000, 1)))
+
+
+def effort_for(learner: Learner) -> float:
+    """Return a stacked learner's share of B2. With more, LDA would overfit before kNN is ready."""
+    return 0.3 if isinstance(learner, LDA) else 1.0
 
 
 def screening_candidates(n_features: int, max_size: int) -> int:

@@ -67,12 +67,13 @@ def _contenders(
                 published = max(round(learner.max_size(data) * sqrt(share_used)), 1)
                 size = estimator._default_size(learner, published) if is_auto(size) else published
         size = min(_count(size, "max_features"), data.n_features)
-        contenders.append(Contender(name, learner, size, prior))
+        effort = _defaults.effort_for(learner) if is_auto(estimator.n_candidates) else 1.0
+        contenders.append(Contender(name, learner, size, prior, effort))
     return contenders
 
 
 def _refuse_too_much(plan: Plan, data: Data, n_rows: int) -> None:
-    for name, learner, size, _ in plan.contenders:
+    for name, learner, size, *_ in plan.contenders:
         if size > MOST_FEATURES_IN_SUBSPACE:
             raise ValueError(
                 f"Subspaces are limited to {MOST_FEATURES_IN_SUBSPACE:,} features, but {name!r} "
@@ -130,6 +131,7 @@ def make_plan(
         cap,
         shortlist,
         estimator._collects_evidence,
+        estimator._decay if is_auto(estimator.n_candidates) else 1.0,
     )
     _refuse_too_much(plan, data, n_rows)
     return plan
@@ -169,6 +171,7 @@ def plan_parameters(plan: Plan) -> dict[str, Any]:
         "distribution": plan.distribution,
         "n_estimators": plan.n_groups,
         "n_candidates": plan.n_candidates,
+        "candidate_decay": plan.decay,
         "max_features": {c.name: c.max_size for c in contenders}
         if is_super
         else contenders[0].max_size,

@@ -28,7 +28,9 @@ class RaSERegressor(RegressorMixin, SubspacePredictor):
         The learner's own default, or for several learners a held-out squared error.
     distribution : str or callable, default="evolving"
         It draws subspaces.
-    learner_sampler, n_estimators, n_candidates, max_features, n_iter, max_samples
+    n_candidates : int, "auto" or "published", default="auto"
+        As in `RaSEClassifier`, but the same in every round.
+    learner_sampler, n_estimators, max_features, n_iter, max_samples
         As in `RaSEClassifier`.
     stacking, oob_score, warm_start, tracking, plugins, n_jobs, random_state, verbose
         As in `RaSEClassifier`.

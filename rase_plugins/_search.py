@@ -44,6 +44,7 @@ class SubspaceSearch(ObservedEstimator):
     warm_start: bool
     n_jobs: int | None
     _collects_evidence: ClassVar[bool] = False
+    _decay: ClassVar[float] = 1.0
 
     def fit(
         self,

@@ -219,3 +219,13 @@ def test_models_refuse_too_few_columns(learner):
     data, batch, new = problem(0, 2)
     with pytest.raises(ValueError, match="all 6 columns"):
         learner.fit_batch(data, batch).predict(new[:, :2])
+
+
+@given(seeds)
+def test_knn_with_tapered_weights(seed):
+    def taper(distances):
+        return 1 - 0.9 * (distances / distances[:, -1:]) ** 2
+
+    data, _, new = problem(seed, 0)
+    oracle = KNeighborsRegressor(6, weights=taper)
+    assert_like(KNN(6, weights="tapered"), oracle, data, Batch.of([[0, 2, 3]], 6), new, 2e-3)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from math import ceil
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -117,17 +118,20 @@ class Engine:
             Context(light, contender.max_size, iteration, eta, job.lineage.winners)
             for contender, eta in zip(plan.contenders, job.lineage.eta, strict=True)
         ]
+        b2 = plan.n_candidates * plan.decay**iteration
         if job.seats is None:
-            contests = [(learner_chances(plan.sampler, plan.prior, job.lineage.zeta), job.n_groups)]
+            chances = learner_chances(plan.sampler, plan.prior, job.lineage.zeta)
+            contests = [(chances, job.n_groups, ceil(b2))]
         else:
             # A learner with few seats searches on, since its turn may come in a later round.
             counts = np.maximum(job.seats, fewest_groups(plan, job.n_groups)).tolist()
-            contests = list(zip(np.eye(len(counts)), counts, strict=True))
+            draws = [ceil(c.effort * b2) for c in plan.contenders]
+            contests = list(zip(np.eye(len(counts)), counts, draws, strict=True))
         blocks, first = [], 0
-        for chances, count in contests:
+        for chances, count, n_candidates in contests:
             for start in range(0, count, step):
                 key = iteration, job.number, first + start
-                blocks.append(Block(key, min(step, count - start), chances, contexts))
+                blocks.append(Block(key, min(step, count - start), n_candidates, chances, contexts))
             first += count
         return blocks
 

@@ -21,12 +21,16 @@ _MOST_GROUPS_IN_BLOCK = 10
 
 
 class Contender(NamedTuple):
-    """A learner in the search: its name, its D, and its share of the first round."""
+    """A learner in the search: its name, its D, and its share of the first round.
+
+    ``effort`` is the share of B2 that its groups draw when learners search apart.
+    """
 
     name: str
     learner: Learner
     max_size: int
     prior: float
+    effort: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +38,8 @@ class Plan:
     """Everything that determines a search, with no name or "auto" left in it.
 
     ``row_share`` and ``row_cap`` size each group's own sample of the rows. ``shortlist`` picks
-    the candidates that a learner that is not batched gets to score.
+    the candidates that a learner that is not batched gets to score. Each round draws ``decay``
+    times as many candidates as the one before.
     """
 
     contenders: Sequence[Contender]
@@ -48,6 +53,7 @@ class Plan:
     row_cap: int | None = None
     shortlist: Callable[[Data, Batch], Array] | None = None
     collects_evidence: bool = False
+    decay: float = 1.0
 
     @property
     def prior(self) -> Array:
@@ -77,6 +83,7 @@ class Block(NamedTuple):
 
     key: tuple[int, ...]
     n_groups: int
+    n_candidates: int
     chances: Array
     contexts: Sequence[Context]
 
@@ -109,8 +116,8 @@ def search_block(columns: Array, plan: Plan, block: Block) -> tuple[list[Winner]
     winners: dict[int, Winner] = {}
     best = np.full(block.n_groups, np.inf)
     step = _DRAWS_AT_ONCE // block.n_groups
-    for start in range(0, plan.n_candidates, step):
-        count = block.n_groups * min(step, plan.n_candidates - start)
+    for start in range(0, block.n_candidates, step):
+        count = block.n_groups * min(step, block.n_candidates - start)
         which = _draw_contenders(block.chances, count, rng)
         scores, settings = np.full(count, np.inf), np.zeros(count, int)
         batches, position = {}, np.empty(count, int)

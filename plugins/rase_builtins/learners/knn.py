@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 
 from rase_builtins.learners import knn_kernel
-from rase_builtins.learners.knn_kernel import Ballot, Scratch
+from rase_builtins.learners.knn_kernel import WEIGHTINGS, Ballot, Scratch
 from rase_builtins.learners.moments import spread
 from rase_builtins.learners.neighbours import (
     References,
@@ -37,7 +37,7 @@ class KNNModels(TableModels):
     weights: Array
     n_neighbors: Array
     is_scaled: bool
-    by_distance: bool
+    weighting: str
 
     def evaluate(self, table: Table, method: Method) -> Array:
         """Return classes, vote shares or mean responses."""
@@ -52,7 +52,7 @@ class KNNModels(TableModels):
             self.batch,
             self.n_neighbors,
             self.is_scaled,
-            self.by_distance,
+            self.weighting,
             method,
         )
 
@@ -68,8 +68,9 @@ class KNN(Learner):
         Each subspace takes the best of these.
     scale : bool, default=False
         Whether to divide each column by its standard deviation.
-    weights : {"uniform", "distance"}, default="uniform"
-        "distance" weights each neighbour by one over its distance.
+    weights : {"uniform", "distance", "tapered"}, default="uniform"
+        "distance" weights each neighbour by one over its distance r, and "tapered" by
+        1 - 0.9 (r / r_k)^2.
     """
 
     tasks = ("classification", "regression")
@@ -101,8 +102,8 @@ class KNN(Learner):
         """Check the parameters."""
         if not self.grid or not all(isinstance(k, Integral) and k > 0 for k in self.grid):
             raise ValueError(f"k must be a positive integer or a list of them; got {self.k!r}.")
-        if self.weights not in ("uniform", "distance"):
-            raise ValueError(f"weights must be 'uniform' or 'distance'; got {self.weights!r}.")
+        if self.weights not in WEIGHTINGS:
+            raise ValueError(f"weights must be one of {WEIGHTINGS}; got {self.weights!r}.")
 
     def _n_neighbors(self, data: Data, batch: Batch) -> Array:
         return np.minimum(self.grid, data.n_samples)[batch.setting]
@@ -122,7 +123,7 @@ class KNN(Learner):
             data.weights,
             self._n_neighbors(data, batch),
             bool(self.scale),
-            self.weights == "distance",
+            self.weights,
         )
 
     def out_of_fold(self, data: Data, batch: Batch, fold: Array, method: Method) -> Array:
@@ -134,7 +135,7 @@ class KNN(Learner):
             batch,
             self._n_neighbors(data, batch),
             bool(self.scale),
-            self.weights == "distance",
+            self.weights,
             method,
         )
 
@@ -173,7 +174,7 @@ def _vote(
     batch: Batch,
     n_neighbors: Array,
     is_scaled: bool,
-    by_distance: bool,
+    weighting: str,
     method: Method,
 ) -> Array:
     """Predict the queries. With ``fold``, they are the training rows themselves."""
@@ -197,7 +198,7 @@ def _vote(
     knn_kernel.vote(
         references,
         slot_fold,
-        Ballot(votes, electorate.spans, not n_classes, by_distance),
+        Ballot(votes, electorate.spans, not n_classes, WEIGHTINGS.index(weighting)),
         queries,
         query_fold,
         frozen(batch.features),

@@ -11,10 +11,14 @@ from rase_builtins.learners.tiles import Output, Rows
 from rase_builtins.simd import Lanes, item, load, minimum, splat, sqrt, store, where_less
 from rase_core.arrays import Array
 
+WEIGHTINGS = ("uniform", "distance", "tapered")
+_UNIFORM, _BY_DISTANCE = 0, 1
 # Distances that differ only by float32 rounding are ties.
 _TIE = np.float32(1 + 2e-5)
 _TINY = np.float32(1e-30)
 _FINITE = np.float32(3e38)
+_TAPER = np.float32(0.9)
+_ONE = np.float32(1)
 _ZERO = np.float32(0)
 
 
@@ -27,7 +31,7 @@ class Ballot(NamedTuple):
     votes: Array
     spans: Array
     is_numeric: bool
-    by_distance: bool
+    weighting: int
 
 
 class Scratch(NamedTuple):
@@ -60,6 +64,18 @@ def _tally_by_distance(
         distance = load(distances, (j,))
         total = where_less(distance, reach, total + votes[j] / sqrt(distance + _TINY), total)
     return total
+
+
+@subroutine
+def _tally_tapered(distances: Array, votes: Array, start: int, stop: int, reach: Lanes) -> Lanes:
+    even = odd = splat(_ZERO)
+    slope = _TAPER / reach
+    for j in range(start, stop, 2):
+        d0, d1 = load(distances, (j,)), load(distances, (j + 1,))
+        w0, w1 = _ONE - slope * d0, _ONE - slope * d1
+        even = where_less(d0, reach, even + w0 * item(votes, (j,)), even)
+        odd = where_less(d1, reach, odd + w1 * item(votes, (j + 1,)), odd)
+    return even + odd
 
 
 @subroutine
@@ -127,10 +143,12 @@ def vote(
                 reach = minimum(load(best, (n_neighbors[b] - 1,)) * _TIE + _TINY, _FINITE)
                 for k in range(len(ballot.spans)):
                     low, high = ballot.spans[k, 0], ballot.spans[k, 1]
-                    if ballot.by_distance:
+                    if ballot.weighting == _UNIFORM:
+                        tally = _tally(distances, ballot.votes[k], low, high, reach)
+                    elif ballot.weighting == _BY_DISTANCE:
                         tally = _tally_by_distance(distances, ballot.votes[k], low, high, reach)
                     else:
-                        tally = _tally(distances, ballot.votes[k], low, high, reach)
+                        tally = _tally_tapered(distances, ballot.votes[k], low, high, reach)
                     store(tallies, (k,), tally)
                 _emit(tallies, ballot.is_numeric, b, first, out)
         start = stop
