@@ -104,7 +104,10 @@ def check_target(y: Any, n_rows: int, name: str = "y") -> Array:
     """Return one value for each row, none missing."""
     if y is None:
         raise ValueError("RaSE requires y to be passed, but the target y is None.")
-    values = column_or_1d(y, warn=True, input_name=name)
+    # scikit-learn would turn pandas' nullable integers into floats.
+    values = column_or_1d(
+        y.to_numpy() if isinstance(y, pd.Series) else y, warn=True, input_name=name
+    )
     if len(values) != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {n_rows} rows, but {name} has "

@@ -13,7 +13,7 @@ from rase_core.data import Data
 from rase_core.errors import blame, name_of
 from rase_core.search import Contender, Plan
 from rase_plugins import _defaults
-from rase_plugins._resolution import Named, NamedLearner, Resolver, is_auto
+from rase_plugins._resolution import Named, NamedLearner, Resolver, is_auto, is_rule
 
 MOST_FEATURES_IN_SUBSPACE = 1000
 MOST_MEMBER_BYTES = 2**34
@@ -22,10 +22,6 @@ MOST_CANDIDATES = 10**11
 
 def _count(value: Any, name: str, lowest: int = 1) -> int:
     return int(check_scalar(value, name, Integral, min_val=lowest))
-
-
-def _is_rule(value: Any) -> bool:
-    return isinstance(value, str) and value in ("auto", "published")
 
 
 def iteration_range(n_iter: Any, automatic: tuple[int, int]) -> tuple[int, int]:
@@ -63,7 +59,7 @@ def _contenders(
         size = sizes.get(name, "auto")
         with blame("learner", name):
             learner.check_data(data)
-            if _is_rule(size):
+            if is_rule(size):
                 published = max(round(learner.max_size(data) * sqrt(share_used)), 1)
                 size = estimator._default_size(learner, published) if is_auto(size) else published
         size = min(_count(size, "max_features"), data.n_features)
@@ -111,7 +107,7 @@ def make_plan(
         criterion = estimator._default_criterion([c.learner for c in contenders], has_classes)
     criterion = resolver.function("criterion", criterion)
     n_candidates, shortlist = estimator.n_candidates, None
-    if _is_rule(n_candidates):
+    if is_rule(n_candidates):
         n_candidates = estimator._candidates_for(data, max(c.max_size for c in contenders))
     if is_auto(estimator.n_candidates) and not all(c.learner.is_batched for c in contenders):
         # Scouts can stand in only for a criterion that rewards good prediction.

@@ -6,6 +6,7 @@ from typing import Any
 from rase_builtins.learners.knn import KNN
 
 SUPER_LEARNERS = ("lda", "qda", "knn")
+SCREENING_LEARNER = {"classification": "lda", "regression": "linear"}
 # Where a learner's own default criterion is not the published one.
 _CLASSIFIER_CRITERIA = {"tree": "training"}
 PUBLISHED_CANDIDATES = 500

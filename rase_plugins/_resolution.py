@@ -41,6 +41,11 @@ def is_auto(value: object) -> bool:
     return isinstance(value, str) and value == "auto"
 
 
+def is_rule(value: object) -> bool:
+    """Return whether a parameter is "auto" or "published"."""
+    return isinstance(value, str) and value in ("auto", "published")
+
+
 class Resolver:
     """Resolves one fit's plugins. ``origins`` maps "kind name" to where each came from."""
 

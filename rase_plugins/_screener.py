@@ -17,9 +17,9 @@ from rase_core.learner import Learner
 from rase_core.search import Plan
 from rase_plugins import _defaults
 from rase_plugins._planning import describe, iteration_range
-from rase_plugins._published import screener_settings
+from rase_plugins._published import SCREENING_LEARNER, screener_settings
 from rase_plugins._ranking import rank_features
-from rase_plugins._resolution import NamedLearner, is_auto
+from rase_plugins._resolution import NamedLearner, is_auto, is_rule
 from rase_plugins._search import SubspaceSearch
 from rase_plugins._task import infer_task
 
@@ -128,13 +128,14 @@ class RaSEScreener(SelectorMixin, SubspaceSearch):
         self.verbose = verbose
 
     @classmethod
-    def as_published(cls, learner: Any = "linear", n_iter: int = 0, **overrides: Any) -> Self:
+    def as_published(cls, learner: Any = "published", n_iter: int = 0, **overrides: Any) -> Self:
         """Return the paper's algorithm: B1 = 200, B2 = 20 floor(p / D), all the rows.
 
         Parameters
         ----------
-        learner : str, Learner or estimator, default="linear"
-            "knn" is k = 5 on standardised columns.
+        learner : str, Learner or estimator, default="published"
+            The default is least squares for numbers and LDA for classes. "knn" is k = 5 on
+            standardised columns.
         n_iter : int, default=0
             T.
         **overrides
@@ -146,8 +147,11 @@ class RaSEScreener(SelectorMixin, SubspaceSearch):
         self.task_ = infer_task(self.task, given, y, learners)
         return self.task_
 
+    def _names_learners(self) -> bool:
+        return not is_rule(self.learner)
+
     def _default_learners(self, task: str) -> Any:
-        return _defaults.SCREENING_LEARNERS[task]
+        return (_defaults.SCREENING_LEARNERS if is_auto(self.learner) else SCREENING_LEARNER)[task]
 
     def _default_criterion(self, learners: list[Learner], has_classes: bool) -> Any:
         if is_auto(self.learner):

@@ -75,8 +75,8 @@ class SubspaceSearch(ObservedEstimator):
         """
         with self._reporting() as reporter:
             resolver = Resolver(reporter.registry)
-            chosen = None if is_auto(self.learner) else resolver.learners(self.learner)
-            self._nan_refusers = ["auto"] if chosen is None else nan_refusers(chosen)
+            chosen = resolver.learners(self.learner) if self._names_learners() else None
+            self._nan_refusers = [self.learner] if chosen is None else nan_refusers(chosen)
             X = check_features(self, X, reset=True, refusers=self._nan_refusers)
             given, y = y, check_target(y, len(X))
             task = self._task(given, y, chosen)
@@ -94,6 +94,8 @@ class SubspaceSearch(ObservedEstimator):
             )
             if classes is not None:
                 self.classes_ = classes
+            else:
+                vars(self).pop("classes_", None)
             is_resuming = self.warm_start and hasattr(self, "record_")
             seed = self.record_.seed if is_resuming else self._draw_seed()
             plan = make_plan(self, resolver, learners, data, seed)
@@ -114,6 +116,10 @@ class SubspaceSearch(ObservedEstimator):
     def _task(self, given: Any, y: Array, learners: list[NamedLearner] | None) -> str:
         """Return "classification" or "regression"."""
         raise NotImplementedError
+
+    def _names_learners(self) -> bool:
+        """Return False if ``learner`` is a rule that depends on the task."""
+        return not is_auto(self.learner)
 
     def _default_learners(self, task: str) -> Any:
         return _defaults.LEARNERS[task]
@@ -244,7 +250,7 @@ class SubspaceSearch(ObservedEstimator):
             return not self._nan_refusers
         try:
             registry = build_registry(self.plugins or (), getattr(self, "_carried_plugins", None))
-            return not is_auto(self.learner) and not nan_refusers(
+            return self._names_learners() and not nan_refusers(
                 Resolver(registry).learners(self.learner)
             )
         except (ValueError, TypeError):  # fit reports a bad parameter; tags must not

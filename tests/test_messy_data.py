@@ -10,6 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
 
 import rase_plugins as rase
 
@@ -203,3 +204,15 @@ def test_names_are_kept_and_checked(fit, two_classes, frame):
     assert set(model.ranking_table().feature[:2]) == {"CD4+", "x[0]"}
     with pytest.raises(ValueError, match="same order"):
         model.predict(table[names[::-1]])
+
+
+def test_nullable_integer_labels_come_back_as_integers(fit, two_classes):
+    X, y, *_ = two_classes
+    assert fit("lda", X, pd.Series(y, dtype="Int64")).predict(X).dtype.kind == "i"
+
+
+def test_pairwise_margins_are_not_taken_for_classes(fit):
+    y = np.arange(90) % 3
+    X = np.random.default_rng(0).normal(5 * y[:, None], 1, (90, 2))
+    model = fit(SVC(decision_function_shape="ovo"), X, y, n_estimators=2, n_candidates=2)
+    assert model.score(X, y) > 0.95

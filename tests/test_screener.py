@@ -122,3 +122,10 @@ def test_the_task_is_inferred_or_refused(linear, y, task):
             screener.fit(linear[0], y)
         screener.set_params(task=(task := "regression"))
     assert screener.fit(linear[0], y).task_ == task
+
+
+@pytest.mark.parametrize(
+    ("y", "learner"), [(np.arange(100) % 3, "lda"), (np.arange(100) / 7, "linear")]
+)
+def test_the_published_learner_follows_the_task(linear, y, learner):
+    assert rase.RaSEScreener.as_published(n_estimators=2).fit(linear[0], y).zeta_ == {learner: 1}

@@ -127,10 +127,11 @@ def _last_step(estimator: Any) -> tuple[str, Any]:
 def clone_and_fit(estimator: Any, data: Data) -> Callable[[Array], Any]:
     """Return a function that fits a seeded clone to ``data``'s labels and weights."""
     template = clone(estimator)
-    unseeded = [
-        k for k, v in template.get_params().items() if k.endswith("random_state") and v is None
-    ]
-    template.set_params(**dict.fromkeys(unseeded, 0))
+    for name, value in template.get_params().items():
+        if name.endswith("random_state") and value is None:
+            template.set_params(**{name: 0})
+        elif name.endswith("decision_function_shape"):  # margins must be one for each class
+            template.set_params(**{name: "ovr"})
     prefix, final = _last_step(template)
     rows: Any = slice(None)
     options = {}
