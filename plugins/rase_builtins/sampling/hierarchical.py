@@ -119,7 +119,8 @@ class Hierarchical(BaseEstimator):
 
         weights = pooled(prior) / copies[features]
         if context.eta is not None and len(features) > 1:
-            weights = self._learnt_weights(pooled(context.eta), self.c0 * weights / weights.sum())
+            eta = pooled(context.eta).round(12)  # sums over twins must tie as one column would
+            weights = self._learnt_weights(eta, self.c0 * weights / weights.sum())
         fewest, most = self._sizes(len(required), len(features), context.max_size)
         order = np.argsort(-weights, kind="stable")
         is_plain = np.array_equal(twins, features)
