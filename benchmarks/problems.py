@@ -1,5 +1,6 @@
 """The data: the papers' simulations, scikit-learn's tables, and a folder of .npz files."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ SIMULATED = {
 SCREENING = {
     "Ex1": datasets.make_hidden_linear_signal,
     "Ex2": datasets.make_shifted_heavy_tails,
+    "Ex2r": partial(datasets.make_shifted_heavy_tails, shift_noise=False),  # as RaSEn draws it
     "Ex3": datasets.make_interactions,
     "Ex4": datasets.make_nonlinear_interactions,
     "Ex5": datasets.make_gaussian_xor,

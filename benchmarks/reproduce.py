@@ -86,6 +86,7 @@ def classification(options):
 
 def screening(options):
     table = published().query("paper == 'JASA' and method != 'RaSE-SVM'")
+    table = pd.concat([table, table.query("setting == 'Ex2'").assign(setting="Ex2r")])
     for (example, method), cells in table.groupby(["setting", "method"]):
         if not re.search(options.only, f"{example} {method}"):
             continue

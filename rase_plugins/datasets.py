@@ -267,7 +267,11 @@ def make_hidden_linear_signal(
 
 
 def make_shifted_heavy_tails(
-    n_samples: int = 200, *, n_features: int = 2000, random_state: Seed = None
+    n_samples: int = 200,
+    *,
+    n_features: int = 2000,
+    shift_noise: bool = True,
+    random_state: Seed = None,
 ) -> Simulation:
     """Draw example Ex2: a response with heavy-tailed noise, seen through shifted features.
 
@@ -280,6 +284,8 @@ def make_shifted_heavy_tails(
         The number of rows.
     n_features : int, default=2000
         The number of columns, at least 5.
+    shift_noise : bool, default=True
+        The paper's text shifts every column. False shifts only the signals, as RaSEn does.
     random_state : int, Generator, RandomState or None, default=None
         The seed.
 
@@ -291,7 +297,7 @@ def make_shifted_heavy_tails(
     rng = _checked_generator(n_samples, n_features, random_state, min_features=5)
     X = _draw_autoregressive(rng, n_samples, n_features, 0.5)
     y = 0.5 * (X[:, :5].sum(axis=1) + rng.standard_t(2, n_samples))
-    X += rng.choice([-3, 3], (n_samples, 1))
+    X[:, : None if shift_noise else 5] += rng.choice([-3, 3], (n_samples, 1))
     return Simulation(X, y, np.arange(5))
 
 

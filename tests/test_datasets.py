@@ -170,3 +170,8 @@ def test_hidden_multinomial():
     assert_follows(X[:, 5], stats.norm(0, np.sqrt(3)))
     chances = special.softmax(5 / np.sqrt(3) * (u[:, [3, 0, 1, 2]] - u), axis=1)
     assert_allclose(u.T @ (np.eye(4)[y] - chances) / N, 0, atol=0.01)
+
+
+def test_only_the_signals_can_be_shifted():
+    X = datasets.make_shifted_heavy_tails(2000, n_features=7, shift_noise=False, random_state=0).X
+    np.testing.assert_allclose(X.var(axis=0), [10] * 5 + [1] * 2, rtol=0.1)
