@@ -71,15 +71,11 @@ def cases(folder):
             ours = rase.RaSEClassifier.as_published(learner, criterion=criterion)
             label = f"{name}: {'super' if learner == SUPER else learner}, {criterion}"
             yield label, problem(name, learner, folder), ours, call
-    for learner, model, criterion in (("linear", "lm", "bic"), ("knn", "knn", "loo")):
-        call = f"RaScreen(x, y, B1 = B1, B2 = B2, model = {model!r}, criterion = {criterion!r})"
+    # Each side uses its own default criterion: RaScreen fails on a numeric y with kNN and "loo".
+    for learner, model in (("linear", "lm"), ("knn", "knn")):
+        call = f"RaScreen(x, y, B1 = B1, B2 = B2, model = {model!r})"
         data = problems.SCREENING["Ex1"](random_state=0)[:2]
-        yield (
-            f"Ex1 screening: {learner}, {criterion}",
-            data,
-            rase.RaSEScreener.as_published(learner),
-            call,
-        )
+        yield f"Ex1 screening: {learner}", data, rase.RaSEScreener.as_published(learner), call
 
 
 def our_seconds(estimator, X, y):
