@@ -95,7 +95,7 @@ class SubspaceSearch(ObservedEstimator):
             if classes is not None:
                 self.classes_ = classes
             else:
-                vars(self).pop("classes_", None)
+                self.__dict__.pop("classes_", None)
             is_resuming = self.warm_start and hasattr(self, "record_")
             seed = self.record_.seed if is_resuming else self._draw_seed()
             plan = make_plan(self, resolver, learners, data, seed)
