@@ -115,6 +115,7 @@ class Tree(Learner):
             np.zeros(n_rows),
             np.empty((n_nodes, 3), np.int64),
             np.empty(n_nodes),
+            np.empty(1, np.int64),
         )
         training = Training(columns, _sorted_entries(columns), targets, data.weights)
         tree_kernel.grow(training, local.features, local.sizes, limits, scratch, trees)

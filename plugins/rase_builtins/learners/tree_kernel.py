@@ -59,6 +59,7 @@ class Scratch(NamedTuple):
     other_outputs: Array
     spans: Array
     cost: Array
+    cut: Array
 
 
 @subroutine
@@ -99,22 +100,24 @@ def _best_cut(
     total: float,
     min_leaf: int,
     best: float,
-) -> tuple[float, int]:
-    """Return the gain that beats ``best`` along one feature, and the rows left of it (or 0)."""
+    cut: Array,
+) -> float:
+    """Return the gain that beats ``best`` along a feature. ``cut[0]`` gets its left rows, or 0."""
     running = left = 0.0
     for at in range(min_leaf - 1):
         running += residual[entries[at] & _ROW_MASK]
         left += weights[entries[at] & _ROW_MASK]
-    cut, bar = 0, best * _MARGIN
+    cut[0], bar = 0, best * _MARGIN
     for at in range(min_leaf - 1, len(entries) - min_leaf):
         entry = item(entries, (at,))
         running += residual[entry & _ROW_MASK]
         left += weights[entry & _ROW_MASK]
         squares, balance = running * running + item(others, (at,)), left * (total - left)
         if squares > bar * balance and (entry ^ item(entries, (at + 1,))) >> RANK_SHIFT:
-            best, cut = squares / balance, at + 1
+            # Without a store here, LLVM drops the branch and divides on every row.
+            best, cut[0] = squares / balance, at + 1
             bar = best * _MARGIN
-    return best, cut
+    return best
 
 
 @subroutine
@@ -158,7 +161,7 @@ def _grow(
                 entries = lists[a, start:stop]
                 if n_scans > 1:
                     _add_other_outputs(entries, s.residual, s.other_outputs)
-                best, cut = _best_cut(
+                best = _best_cut(
                     entries,
                     s.residual[0],
                     training.weights,
@@ -166,9 +169,10 @@ def _grow(
                     total,
                     limits.min_leaf,
                     best,
+                    s.cut,
                 )
-                if cut:
-                    best_at, best_cut = a, cut
+                if s.cut[0]:
+                    best_at, best_cut = a, s.cut[0]
         if best_cut:
             j, entries = subspace[best_at], lists[best_at, start:stop]
             low = training.columns[j, entries[best_cut - 1] & _ROW_MASK]
