@@ -18,10 +18,10 @@ def code_of(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S))
 
 
-def run(script, folder):
+def run(folder, *arguments):
     environment = os.environ | {"RASE_TRACKING": "true", "MPLBACKEND": "Agg"}
     done = subprocess.run(
-        [sys.executable, script], cwd=folder, env=environment, capture_output=True, text=True
+        [sys.executable, *arguments], cwd=folder, env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -31,8 +31,8 @@ def run(script, folder):
     "page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name
 )
 def test_page(page, tmp_path):
-    (tmp_path / "page.py").write_text(code_of(page))
-    run("page.py", tmp_path)
+    # As in a notebook: from a file, Dask's workers would each run the whole page again.
+    run(tmp_path, "-c", code_of(page))
 
 
 @pytest.mark.parametrize(
@@ -41,11 +41,11 @@ def test_page(page, tmp_path):
     ids=lambda path: path.name,
 )
 def test_example(script, tmp_path):
-    assert run(script, tmp_path).strip()
+    assert run(tmp_path, script).strip()
 
 
 def test_quickstart(tmp_path):
-    printed = run(ROOT / "examples/quickstart.py", tmp_path)
+    printed = run(tmp_path, ROOT / "examples/quickstart.py")
     ours, forest = map(float, re.findall(r"Test error .* ([\d.]+)%", printed))
     assert ours < forest
     assert all(part in printed for part in ("worst", "zeta: lda", "mlflow ui"))
