@@ -11,9 +11,9 @@ from sklearn.metrics import mean_squared_error, zero_one_loss
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from rase_builtins.observers.destination import is_switched_off
-from rase_builtins.observers.tracker import MLflowTracker
-from rase_plugins._observed import ObservedEstimator
+from rase_builtins.mlflow.destination import is_switched_off
+from rase_builtins.mlflow.tracker import MLflowTracker
+from rase_plugins._estimators.observed import ObservedEstimator
 
 __all__ = ["MLflowTracker", "log_history", "log_test_error"]
 
@@ -48,7 +48,7 @@ def log_history(
     RuntimeError
         If the store fails.
     """
-    from rase_builtins.observers.run_log import RunLog
+    from rase_builtins.mlflow.run_log import RunLog
 
     model = _tracked_part(model)
     tracker = _tracker_of(
@@ -109,8 +109,8 @@ def log_test_error(
 
 
 def _log_test_error(model: Any, test_error: float, tracking_uri: str | None) -> None:
-    from rase_builtins.observers.run_log import metrics_of, uri_of_run
-    from rase_builtins.observers.store import Store, absolute_uri
+    from rase_builtins.mlflow.run_log import metrics_of, uri_of_run
+    from rase_builtins.mlflow.store import Store, absolute_uri
 
     tracker = _tracker_of(model, tracking_uri=tracking_uri or uri_of_run.get(model.run_id_))
     metrics = metrics_of({"test_error": test_error}, model.history_[-1].iteration)

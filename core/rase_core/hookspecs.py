@@ -5,7 +5,7 @@ from typing import Any
 
 import pluggy
 
-from rase_core.events import RoundResult, Run
+from rase_core.protocols.events import RoundResult, Run
 
 PROJECT = "rase_plugins"
 hookspec = pluggy.HookspecMarker(PROJECT)

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from sklearn.tree import BaseDecisionTree
 
+from rase_builtins.kernels.tiles import StandardizedModels
 from rase_builtins.learners.adapter import EstimatorModels
 from rase_builtins.learners.affine import AffineModels
 from rase_builtins.learners.gamma import GammaModels
 from rase_builtins.learners.gaussian import GaussianModels
 from rase_builtins.learners.knn import KNNModels
-from rase_builtins.learners.tiles import StandardizedModels
 from rase_builtins.learners.tree import TreeModels
 from rase_core.arrays import Array
-from rase_core.batch import Batch
-from rase_core.ensemble import Ensemble
-from rase_plugins._search import SubspaceSearch
+from rase_core.ensemble.members import Ensemble
+from rase_core.protocols.batch import Batch
+from rase_plugins._estimators.base import SubspaceSearch
 
 
 def require(condition: Any, problem: str) -> None:

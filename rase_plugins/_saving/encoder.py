@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 
 from rase_core.arrays import Array
 from rase_core.errors import name_of
-from rase_plugins._observed import ObservedEstimator
+from rase_plugins._estimators.observed import ObservedEstimator
 from rase_plugins._saving.foreign import CARRIED, UnsavableError, check_storable, path_of
 from rase_plugins._saving.names import BUNDLED
 

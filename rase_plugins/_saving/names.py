@@ -12,18 +12,18 @@ from rase_builtins.learners.gamma import GammaModels
 from rase_builtins.learners.gaussian import GaussianModels
 from rase_builtins.learners.knn import KNNModels
 from rase_builtins.learners.tree import TreeModels
-from rase_builtins.observers.tracker import MLflowTracker
-from rase_core.batch import Batch
-from rase_core.engine import Lineage
-from rase_core.ensemble import Ensemble, Members
-from rase_core.events import RoundResult, RunRecord
-from rase_core.evidence import Evidence
+from rase_builtins.mlflow.tracker import MLflowTracker
+from rase_core.engine.evidence import Evidence
+from rase_core.engine.round import Lineage
+from rase_core.ensemble.members import Ensemble, Members
+from rase_core.protocols.batch import Batch
+from rase_core.protocols.events import RoundResult, RunRecord
 from rase_plugins import criteria, learners, sampling
-from rase_plugins._classifier import RaSEClassifier
-from rase_plugins._regressor import RaSERegressor
-from rase_plugins._screener import RaSEScreener
-from rase_plugins._search import SearchState
-from rase_plugins._term_selector import RandomProjectionTermSelector
+from rase_plugins._estimators.base import SearchState
+from rase_plugins._estimators.classifier import RaSEClassifier
+from rase_plugins._estimators.regressor import RaSERegressor
+from rase_plugins._estimators.screener import RaSEScreener
+from rase_plugins._terms.selector import RandomProjectionTermSelector
 
 BUNDLED: dict[str, Any] = {
     "RaSEClassifier": RaSEClassifier,

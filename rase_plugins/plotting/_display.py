@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from rase_plugins._search import SubspaceSearch
+from rase_plugins._estimators.base import SubspaceSearch
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length, column_or_1d
 
 from rase_core.arrays import Array
-from rase_core.voting import Threshold, recentre
-from rase_plugins._classifier import RaSEClassifier
+from rase_core.ensemble.voting import Threshold, recentre
+from rase_plugins._estimators.classifier import RaSEClassifier
 from rase_plugins.plotting._display import Display, fitted, label_of
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from rase_core.arrays import Array
-from rase_core.candidates import Candidates, Criterion
+from rase_core.protocols.candidates import Candidates, Criterion
 
 
 def ric_penalty(candidates: Candidates) -> Array:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from rase_builtins.jit import kernel
+from rase_builtins.kernels.jit import kernel
 from rase_core.arrays import Array
 
 

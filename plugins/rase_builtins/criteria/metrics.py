@@ -10,7 +10,7 @@ import numpy as np
 from rase_builtins.criteria import metric_kernels
 from rase_core.arrays import Array, frozen
 from rase_core.errors import IncompatibleError, name_of
-from rase_core.learner import SMALLEST_PROBABILITY, Method
+from rase_core.protocols.learner import SMALLEST_PROBABILITY, Method
 
 
 @dataclass(frozen=True)

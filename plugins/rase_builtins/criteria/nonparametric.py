@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from rase_builtins.criteria.information import ric_penalty
-from rase_builtins.jit import kernel
-from rase_builtins.learners.neighbours import (
+from rase_builtins.kernels.jit import kernel
+from rase_builtins.kernels.neighbours import (
     QUERIES,
     References,
     best_scratch,
@@ -16,12 +16,12 @@ from rase_builtins.learners.neighbours import (
     query_scratch,
     search,
 )
-from rase_builtins.learners.tiles import Rows
-from rase_builtins.simd import load, maximum, store
+from rase_builtins.kernels.simd import load, maximum, store
+from rase_builtins.kernels.tiles import Rows
 from rase_core.arrays import Array
-from rase_core.candidates import Candidates, rival_shares
-from rase_core.data import Data
 from rase_core.errors import IncompatibleError
+from rase_core.protocols.candidates import Candidates, rival_shares
+from rase_core.protocols.data import Data
 
 
 class NonparametricRIC(BaseEstimator):

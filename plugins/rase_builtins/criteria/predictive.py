@@ -6,8 +6,8 @@ from sklearn.base import BaseEstimator
 
 from rase_builtins.criteria.metrics import as_metric
 from rase_core.arrays import Array
-from rase_core.candidates import Candidates
-from rase_core.learner import Method
+from rase_core.protocols.candidates import Candidates
+from rase_core.protocols.learner import Method
 
 
 class PredictiveCriterion(BaseEstimator):

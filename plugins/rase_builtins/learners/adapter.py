@@ -12,12 +12,12 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
-from rase_builtins.learners.moments import spread
+from rase_builtins.kernels.moments import spread
 from rase_core.arrays import Array
-from rase_core.batch import Batch
-from rase_core.data import Data, Table
 from rase_core.errors import PluginError
-from rase_core.learner import Learner, Method, TableModels, log_of
+from rase_core.protocols.batch import Batch
+from rase_core.protocols.data import Data, Table
+from rase_core.protocols.learner import Learner, Method, TableModels, log_of
 
 _MARGIN_SLOPE = 2.0  # a margin of 1 then reads as a probability of 0.88
 _MOST_REPEATS = 4

@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rase_builtins.jit import kernel
-from rase_builtins.learners.linalg import affine
-from rase_builtins.learners.tiles import (
+from rase_builtins.kernels.jit import kernel
+from rase_builtins.kernels.linalg import affine
+from rase_builtins.kernels.simd import load
+from rase_builtins.kernels.tiles import (
     LANES,
     Output,
     Rows,
@@ -19,10 +20,9 @@ from rase_builtins.learners.tiles import (
     row_scratch,
     tile_size,
 )
-from rase_builtins.simd import load
 from rase_core.arrays import Array, frozen
-from rase_core.data import Table
-from rase_core.learner import Method
+from rase_core.protocols.data import Table
+from rase_core.protocols.learner import Method
 
 
 @dataclass(eq=False)

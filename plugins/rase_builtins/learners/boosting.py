@@ -8,7 +8,7 @@ import numpy as np
 
 from rase_builtins.learners.adapter import EstimatorLearner
 from rase_core.arrays import Array
-from rase_core.data import Data
+from rase_core.protocols.data import Data
 
 
 @dataclass(eq=False)

@@ -9,12 +9,12 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import digamma, gammaln, log_softmax, softmax, zeta
 
-from rase_builtins.learners.tiles import check_width
+from rase_builtins.kernels.tiles import check_width
 from rase_core.arrays import Array
-from rase_core.batch import Batch
-from rase_core.candidates import rival_shares
-from rase_core.data import Data, Table
-from rase_core.learner import Learner, Method, TableModels
+from rase_core.protocols.batch import Batch
+from rase_core.protocols.candidates import rival_shares
+from rase_core.protocols.data import Data, Table
+from rase_core.protocols.learner import Learner, Method, TableModels
 
 _SMALLEST_DISPERSION = 1e-9
 _FARTHEST_ORIGIN = 300  # deviations below the mean; beyond it a gamma is a Gaussian in any case

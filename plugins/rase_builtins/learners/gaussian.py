@@ -5,9 +5,7 @@ from math import isqrt
 
 import numpy as np
 
-from rase_builtins.learners import gaussian_kernel
-from rase_builtins.learners.gaussian_fit import Fit
-from rase_builtins.learners.moments import (
+from rase_builtins.kernels.moments import (
     Cells,
     Gram,
     Moments,
@@ -15,18 +13,20 @@ from rase_builtins.learners.moments import (
     StoredMoments,
     position_scratch,
 )
-from rase_builtins.learners.tiles import (
+from rase_builtins.kernels.tiles import (
     Output,
     StandardizedModels,
     Tiles,
     lane_scratch,
     row_scratch,
 )
+from rase_builtins.learners import gaussian_kernel
+from rase_builtins.learners.gaussian_fit import Fit
 from rase_core.arrays import Array
-from rase_core.batch import Batch
-from rase_core.candidates import rival_shares
-from rase_core.data import Data, Table
-from rase_core.learner import Learner, Method
+from rase_core.protocols.batch import Batch
+from rase_core.protocols.candidates import rival_shares
+from rase_core.protocols.data import Data, Table
+from rase_core.protocols.learner import Learner, Method
 
 
 @dataclass(eq=False)

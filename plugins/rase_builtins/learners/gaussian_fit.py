@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rase_builtins.jit import subroutine
-from rase_builtins.learners.linalg import PIVOT_FLOOR, factorize
-from rase_builtins.learners.moments import Moments
-from rase_builtins.learners.tiles import LANES, lane_scratch
-from rase_builtins.simd import load, splat, store
-from rase_builtins.vector_math import log_of_positive
+from rase_builtins.kernels.jit import subroutine
+from rase_builtins.kernels.linalg import PIVOT_FLOOR, factorize
+from rase_builtins.kernels.moments import Moments
+from rase_builtins.kernels.simd import load, splat, store
+from rase_builtins.kernels.tiles import LANES, lane_scratch
+from rase_builtins.kernels.vector_math import log_of_positive
 from rase_core.arrays import Array
 
 # A row that leaves less than this share of some direction's variance behind changes the rank,

@@ -3,16 +3,15 @@
 import numpy as np
 from numba import int64
 
-from rase_builtins.jit import kernel, subroutine
-from rase_builtins.learners.gaussian_fit import RANK_TOLERANCE, Fit, fit_gaussians
-from rase_builtins.learners.linalg import (
+from rase_builtins.kernels.jit import kernel, subroutine
+from rase_builtins.kernels.linalg import (
     PIVOT_FLOOR,
     affine,
     mahalanobis,
     quadratic_form,
     solve,
 )
-from rase_builtins.learners.moments import (
+from rase_builtins.kernels.moments import (
     Cells,
     Gram,
     Moments,
@@ -24,7 +23,8 @@ from rase_builtins.learners.moments import (
     scale_moments,
     sum_moments,
 )
-from rase_builtins.learners.tiles import (
+from rase_builtins.kernels.simd import Lanes, all_above, load, splat, store, where_less
+from rase_builtins.kernels.tiles import (
     LANES,
     Output,
     Rows,
@@ -33,8 +33,8 @@ from rase_builtins.learners.tiles import (
     gather,
     tile_size,
 )
-from rase_builtins.simd import Lanes, all_above, load, splat, store, where_less
-from rase_builtins.vector_math import log_of_positive
+from rase_builtins.kernels.vector_math import log_of_positive
+from rase_builtins.learners.gaussian_fit import RANK_TOLERANCE, Fit, fit_gaussians
 from rase_core.arrays import Array
 
 

@@ -6,20 +6,20 @@ from numbers import Integral
 
 import numpy as np
 
-from rase_builtins.learners import knn_kernel
-from rase_builtins.learners.knn_kernel import WEIGHTINGS, Ballot, Scratch
-from rase_builtins.learners.moments import spread
-from rase_builtins.learners.neighbours import (
+from rase_builtins.kernels.moments import spread
+from rase_builtins.kernels.neighbours import (
     References,
     best_scratch,
     coordinate_scratch,
     query_scratch,
 )
-from rase_builtins.learners.tiles import Output, Rows, check_width
+from rase_builtins.kernels.tiles import Output, Rows, check_width
+from rase_builtins.learners import knn_kernel
+from rase_builtins.learners.knn_kernel import WEIGHTINGS, Ballot, Scratch
 from rase_core.arrays import Array, frozen
-from rase_core.batch import Batch
-from rase_core.data import Data, Table
-from rase_core.learner import Learner, Method, TableModels, log_of
+from rase_core.protocols.batch import Batch
+from rase_core.protocols.data import Data, Table
+from rase_core.protocols.learner import Learner, Method, TableModels, log_of
 
 
 @dataclass(eq=False)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from numba import int64
 
-from rase_builtins.jit import kernel, subroutine
-from rase_builtins.learners.neighbours import QUERIES, References, gather_coordinates, search
-from rase_builtins.learners.tiles import Output, Rows
-from rase_builtins.simd import Lanes, item, load, minimum, splat, sqrt, store, where_less
+from rase_builtins.kernels.jit import kernel, subroutine
+from rase_builtins.kernels.neighbours import QUERIES, References, gather_coordinates, search
+from rase_builtins.kernels.simd import Lanes, item, load, minimum, splat, sqrt, store, where_less
+from rase_builtins.kernels.tiles import Output, Rows
 from rase_core.arrays import Array
 
 WEIGHTINGS = ("uniform", "distance", "tapered")

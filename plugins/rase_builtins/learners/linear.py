@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
+from rase_builtins.kernels.linalg import PIVOT_FLOOR
+from rase_builtins.kernels.moments import Cells, Gram, Moments, Sample, position_scratch, spread
+from rase_builtins.kernels.tiles import Output, Tiles, lane_scratch, row_scratch
 from rase_builtins.learners import linear_kernel
 from rase_builtins.learners.affine import AffineModels
 from rase_builtins.learners.gaussian_fit import Fit
-from rase_builtins.learners.linalg import PIVOT_FLOOR
-from rase_builtins.learners.moments import Cells, Gram, Moments, Sample, position_scratch, spread
-from rase_builtins.learners.tiles import Output, Tiles, lane_scratch, row_scratch
 from rase_core.arrays import Array
-from rase_core.batch import Batch
-from rase_core.data import Data
-from rase_core.learner import Learner, Method
+from rase_core.protocols.batch import Batch
+from rase_core.protocols.data import Data
+from rase_core.protocols.learner import Learner, Method
 
 
 class Linear(Learner):

@@ -2,10 +2,9 @@
 
 from numba import int64
 
-from rase_builtins.jit import kernel, subroutine
-from rase_builtins.learners.gaussian_fit import RANK_TOLERANCE, Fit, fit_gaussians
-from rase_builtins.learners.linalg import affine, mahalanobis, solve
-from rase_builtins.learners.moments import (
+from rase_builtins.kernels.jit import kernel, subroutine
+from rase_builtins.kernels.linalg import affine, mahalanobis, solve
+from rase_builtins.kernels.moments import (
     Cells,
     Gram,
     Moments,
@@ -16,8 +15,9 @@ from rase_builtins.learners.moments import (
     scale_moments,
     sum_moments,
 )
-from rase_builtins.learners.tiles import LANES, Output, Tiles, emit_values
-from rase_builtins.simd import Lanes, all_above, load, store
+from rase_builtins.kernels.simd import Lanes, all_above, load, store
+from rase_builtins.kernels.tiles import LANES, Output, Tiles, emit_values
+from rase_builtins.learners.gaussian_fit import RANK_TOLERANCE, Fit, fit_gaussians
 from rase_core.arrays import Array
 
 

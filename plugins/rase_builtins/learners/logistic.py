@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rase_builtins.kernels.tiles import Rows, Tiles
 from rase_builtins.learners import logistic_kernel
 from rase_builtins.learners.affine import AffineModels
 from rase_builtins.learners.logistic_kernel import Problem, Scratch
-from rase_builtins.learners.tiles import Rows, Tiles
 from rase_core.arrays import Array
-from rase_core.batch import Batch
-from rase_core.data import Data
-from rase_core.learner import Learner
+from rase_core.protocols.batch import Batch
+from rase_core.protocols.data import Data
+from rase_core.protocols.learner import Learner
 
 
 class Logistic(Learner):

@@ -8,9 +8,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rase_builtins.jit import kernel, subroutine
-from rase_builtins.learners.linalg import add_moments, affine, factorize, solve
-from rase_builtins.learners.tiles import (
+from rase_builtins.kernels.jit import kernel, subroutine
+from rase_builtins.kernels.linalg import add_moments, affine, factorize, solve
+from rase_builtins.kernels.simd import (
+    Lanes,
+    all_above,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+    where_less,
+)
+from rase_builtins.kernels.tiles import (
     LANES,
     Rows,
     Tiles,
@@ -19,8 +29,7 @@ from rase_builtins.learners.tiles import (
     row_scratch,
     tile_size,
 )
-from rase_builtins.simd import Lanes, all_above, load, maximum, minimum, splat, store, where_less
-from rase_builtins.vector_math import exp_of_negative, log_of_positive
+from rase_builtins.kernels.vector_math import exp_of_negative, log_of_positive
 from rase_core.arrays import Array
 
 _MAX_EVALUATIONS = 100

@@ -8,7 +8,7 @@ from sklearn.svm import SVC, SVR
 
 from rase_builtins.learners.adapter import EstimatorLearner, clone_and_fit
 from rase_core.arrays import Array
-from rase_core.data import Data
+from rase_core.protocols.data import Data
 
 
 class SVM(EstimatorLearner):

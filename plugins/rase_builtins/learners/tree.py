@@ -6,14 +6,14 @@ from numbers import Integral, Real
 import numpy as np
 from sklearn.utils import check_scalar
 
+from rase_builtins.kernels.moments import spread
+from rase_builtins.kernels.tiles import check_width
 from rase_builtins.learners import tree_kernel
-from rase_builtins.learners.moments import spread
-from rase_builtins.learners.tiles import check_width
 from rase_builtins.learners.tree_kernel import RANK_SHIFT, Limits, Scratch, Training, Trees
 from rase_core.arrays import Array, frozen
-from rase_core.batch import Batch
-from rase_core.data import Data, Table
-from rase_core.learner import Learner, Method, TableModels, log_of
+from rase_core.protocols.batch import Batch
+from rase_core.protocols.data import Data, Table
+from rase_core.protocols.learner import Learner, Method, TableModels, log_of
 
 
 @dataclass(eq=False)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from rase_builtins.jit import kernel, subroutine
-from rase_builtins.simd import item
+from rase_builtins.kernels.jit import kernel, subroutine
+from rase_builtins.kernels.simd import item
 from rase_core.arrays import Array
 
 RANK_SHIFT = np.uint64(32)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import uint64
 
-from rase_builtins.jit import kernel, subroutine
+from rase_builtins.kernels.jit import kernel, subroutine
 from rase_core.arrays import Array
 
 _HALF = np.uint64(32)

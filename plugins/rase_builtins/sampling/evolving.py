@@ -10,7 +10,7 @@ from sklearn.utils import check_scalar
 
 from rase_builtins.sampling.hierarchical import Hierarchical, Pool
 from rase_core.arrays import Array
-from rase_core.distribution import Context
+from rase_core.protocols.distribution import Context
 
 _MOST_ADDED = 4
 _MOST_DROPPED = 0.5

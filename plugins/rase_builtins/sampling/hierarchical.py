@@ -13,8 +13,8 @@ from sklearn.utils import check_scalar
 from rase_builtins.sampling import draw_kernel
 from rase_builtins.sampling.draw_kernel import Urn
 from rase_core.arrays import Array
-from rase_core.data import Data
-from rase_core.distribution import Context
+from rase_core.protocols.data import Data
+from rase_core.protocols.distribution import Context
 
 
 class Pool(NamedTuple):

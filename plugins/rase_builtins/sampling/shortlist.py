@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from rase_core.arrays import Array, frozen
-from rase_core.batch import Batch
-from rase_core.candidates import Criterion, Folds
-from rase_core.data import Data, Memo
-from rase_core.learner import Learner
-from rase_core.scoring import score_batch
+from rase_core.engine.scoring import score_batch
+from rase_core.protocols.batch import Batch
+from rase_core.protocols.candidates import Criterion, Folds
+from rase_core.protocols.data import Data, Memo
+from rase_core.protocols.learner import Learner
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""The search: blocks make a round, and rounds make the loop."""

@@ -1,0 +1,1 @@
+"""What the compiled learners and criteria are built from."""

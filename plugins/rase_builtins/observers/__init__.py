@@ -1,1 +1,0 @@
-"""Observers of fits: MLflow tracking and the progress bar."""

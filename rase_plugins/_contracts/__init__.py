@@ -1,1 +1,0 @@
-"""The rules behind `rase_plugins.testing`."""

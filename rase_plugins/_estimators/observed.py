@@ -1,0 +1,177 @@
+"""The base of every estimator: it reports fits to observers, and takes plugins to workers."""
+
+import hashlib
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+from time import monotonic
+from typing import Any, Self
+
+import cloudpickle
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+
+from rase_builtins.mlflow.autolog import AutologGuard
+from rase_builtins.mlflow.destination import (
+    is_switched_off,
+    note_cloning_thread,
+    with_destination,
+)
+from rase_builtins.mlflow.tracker import MLflowTracker
+from rase_builtins.progress import LONG_FIT_SECONDS, ProgressBar, someone_is_watching
+from rase_core.arrays import Array
+from rase_core.protocols.events import RoundResult, Run, RunRecord
+from rase_core.registry import Registry
+from rase_plugins._plugins.registration import build_registry, pack_runtime
+
+
+class Reporter:
+    """Sends one fit's events to its observers."""
+
+    def __init__(self, estimator: "ObservedEstimator") -> None:
+        if not isinstance(estimator.plugins, list | tuple | None):
+            raise ValueError("plugins must be a list, such as plugins=[MyObserver()].")
+        self._estimator = estimator
+        self.run: Run | None = None
+        self.registry: Registry = build_registry(
+            [*estimator._observers(), *(estimator.plugins or ())],
+            getattr(estimator, "_carried_plugins", None),
+        )
+        # A fit makes a thousand steps, mostly with no listener but a bar that is not yet due.
+        listeners = [hook.plugin for hook in self.registry.hook.rase_progress.get_hookimpls()]
+        delays = [one.delay if isinstance(one, ProgressBar) else 0 for one in listeners]
+        self._progress_due = monotonic() + min(delays, default=np.inf)
+
+    def start(
+        self,
+        params: dict[str, Any],
+        seed: int,
+        plugins: dict[str, str],
+        shape: tuple[int, int],
+        digest: str,
+        spec: dict[str, Any] | None = None,
+        run_id: str | None = None,
+    ) -> None:
+        """Announce a valid fit, and set ``record_``. With ``run_id`` it goes on with that run."""
+        estimator = self._estimator
+        names = getattr(estimator, "feature_names_in_", None)
+        estimator.record_ = RunRecord(
+            type(estimator).__name__, params, seed, plugins, *shape, digest, names, spec or {}
+        )
+        self.run = Run(estimator.record_, estimator, {"run_id": run_id} if run_id else {})
+        self.registry.hook.rase_fit_start(run=self.run)
+        estimator.run_id_ = self.run.notes.get("run_id")
+
+    def progress(self, done: int, total: int) -> None:
+        """Announce progress."""
+        if monotonic() >= self._progress_due:
+            self.registry.hook.rase_progress(run=self.run, done=done, total=total)
+
+    def round_end(self, result: RoundResult) -> None:
+        """Announce the result of a round."""
+        self.registry.hook.rase_round_end(run=self.run, result=result)
+
+    def end(self, error: BaseException | None) -> None:
+        """Announce the end, if the start was announced."""
+        if self.run is not None:
+            self.registry.hook.rase_fit_end(run=self.run, error=error)
+            if error is None:
+                self._estimator.run_id_ = self.run.notes.get("run_id")
+
+
+class ObservedEstimator(BaseEstimator):
+    """An estimator with the parameters ``tracking``, ``plugins``, ``verbose``, ``random_state``.
+
+    Once fitted it has ``record_``, ``history_`` and ``run_id_``.
+    """
+
+    tracking: Any
+    plugins: Any
+    verbose: Any
+    random_state: Any
+    record_: RunRecord
+    history_: list[RoundResult]
+    run_id_: str | None
+
+    @contextmanager
+    def _reporting(self) -> Iterator[Reporter]:
+        """Wrap the whole of ``fit``. A fit that fails leaves the estimator as it was."""
+        before = dict(vars(self))
+        reporter = Reporter(self)
+        try:
+            yield reporter
+        except BaseException as error:
+            self.__dict__.clear()
+            self.__dict__.update(before)
+            reporter.end(error)
+            raise
+        reporter.end(None)
+
+    def _observers(self) -> list[object]:
+        """Return the observers that ``tracking`` and ``verbose`` ask for."""
+        if not isinstance(self.tracking, bool | np.bool_ | MLflowTracker):
+            # Only the type is named, since a URI given by mistake may hold credentials.
+            raise ValueError(
+                "tracking must be True, False or MLflowTracker(tracking_uri=..., experiment=...); "
+                f"got a value of type {type(self.tracking).__name__}."
+            )
+        if not isinstance(self.verbose, Integral | np.bool_) and self.verbose != "auto":
+            raise ValueError(f"verbose must be 'auto', True or False; got {self.verbose!r}.")
+        observers: list[object] = [AutologGuard()] if "mlflow" in sys.modules else []
+        if self.tracking and not is_switched_off(self):
+            is_tracker = isinstance(self.tracking, MLflowTracker)
+            observers.append(self.tracking if is_tracker else MLflowTracker())
+        if self.verbose == "auto":
+            if someone_is_watching():
+                observers.append(ProgressBar(delay=LONG_FIT_SECONDS, leave=False))
+        elif self.verbose:
+            observers.append(ProgressBar(delay=0, leave=True))
+        return observers
+
+    def _draw_seed(self) -> int:
+        """Return an integer that, as ``random_state``, repeats this fit."""
+        if self.random_state is None:
+            return int(np.random.default_rng().integers(2**32))
+        if isinstance(self.random_state, np.random.Generator):
+            return int(self.random_state.integers(2**32))
+        generator = check_random_state(self.random_state)
+        if isinstance(self.random_state, Integral):
+            return int(self.random_state)
+        return int(generator.randint(2**31))
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = with_destination(self, dict(super().__getstate__()))
+        plugins = state.pop("_carried_plugins", {})
+        if hasattr(self, "record_"):
+            used = {tuple(key.split(" ", 1)) for key in self.record_.plugins}
+            plugins = {key: packed for key, packed in plugins.items() if key in used}
+            plugins |= pack_runtime((kind, name) for kind, name in used)
+            if "_ensemble" in state and any(kind == "learner" for kind, _ in plugins):
+                # The members' classes may live in a script that the reader cannot import.
+                state["_carried_ensemble"] = cloudpickle.dumps(state.pop("_ensemble"))
+        else:
+            plugins = plugins | pack_runtime()
+        return state | {"_carried_plugins": plugins} if plugins else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if "_carried_ensemble" in state:
+            state["_ensemble"] = cloudpickle.loads(state.pop("_carried_ensemble"))
+        super().__setstate__(state)
+
+    def __sklearn_clone__(self) -> Self:
+        clone = super().__sklearn_clone__()
+        vars(clone).update({k: v for k, v in vars(self).items() if k.startswith("_carried_")})
+        note_cloning_thread(clone)
+        return clone
+
+
+def digest_of(*arrays: Array | None) -> str:
+    """Return a short hash of the arrays' values."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        if array is not None:
+            digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]

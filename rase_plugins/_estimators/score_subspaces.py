@@ -1,0 +1,80 @@
+"""Scores subspaces of the caller's choosing."""
+
+from typing import Any
+
+from sklearn.base import BaseEstimator
+
+from rase_builtins.mlflow.autolog import autologging_paused
+from rase_core.arrays import Array
+from rase_core.engine.scoring import score_batch
+from rase_core.protocols.batch import Batch
+from rase_core.protocols.candidates import Folds
+from rase_plugins._inputs.features import check_features
+from rase_plugins._inputs.labels import check_target
+from rase_plugins._inputs.task import infer_task
+from rase_plugins._inputs.training import training_data
+from rase_plugins._plugins.lookup import Resolver, check_tasks, is_auto, nan_refusers
+from rase_plugins._plugins.registration import build_registry
+
+
+def score_subspaces(
+    X: Any,
+    y: Any,
+    subspaces: Any,
+    learner: Any = "lda",
+    criterion: Any = "auto",
+    *,
+    task: str = "auto",
+    sample_weight: Any = None,
+    groups: Any = None,
+    validation_data: Any = None,
+    random_state: int = 0,
+) -> Array:
+    """Return criterion(learner, S) for each subspace S; lower is better.
+
+    Parameters
+    ----------
+    X, y, sample_weight, groups, validation_data
+        As in `RaSEClassifier.fit`.
+    subspaces : sequence of sequences of int
+        Column indices, counted from 0.
+    learner : str, Learner or estimator, default="lda"
+        One learner. If it has several settings, as kNN has, each subspace gets its best.
+    criterion : str or callable, default="auto"
+        "auto" is the learner's own default.
+    task : {"auto", "classification", "regression"}, default="auto"
+        As in `RaSEScreener`.
+    random_state : int, default=0
+        The seed of the folds, which all the subspaces share.
+
+    Returns
+    -------
+    ndarray of shape (len(subspaces),)
+        The scores, with +inf where a fit failed numerically.
+    """
+    resolver = Resolver(build_registry())
+    learners = resolver.learners(learner)
+    if len(learners) > 1:
+        raise ValueError("score_subspaces takes one learner. Call it once for each.")
+    chosen, refusers, names = learners[0].learner, nan_refusers(learners), BaseEstimator()
+    X = check_features(names, X, reset=True, refusers=refusers)
+    given, y = y, check_target(y, len(X))
+    task = infer_task(task, given, y, learners)
+    check_tasks(learners, task)
+    data, _ = training_data(
+        names,
+        X,
+        y,
+        has_classes=task == "classification",
+        refusers=refusers,
+        sample_weight=sample_weight,
+        groups=groups,
+        validation_data=validation_data,
+    )
+    chosen.check_data(data)
+    score = resolver.function(
+        "criterion", chosen.default_criterion if is_auto(criterion) else criterion
+    )
+    batch = Batch.of(subspaces, data.n_features, "argument subspaces")
+    with autologging_paused():
+        return score_batch(chosen, score, data, batch, Folds(data, random_state))[0]

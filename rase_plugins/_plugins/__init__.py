@@ -1,0 +1,1 @@
+"""Registering plugins, and finding them by name."""

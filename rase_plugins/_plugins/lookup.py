@@ -1,0 +1,127 @@
+"""Turns the names and objects that users give into plugins, and notes where each came from."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+
+from rase_builtins.learners.adapter import Adapter, as_learner
+from rase_core.errors import PluginError, name_of
+from rase_core.protocols.learner import Learner
+from rase_core.registry import Registry
+from rase_plugins._plugins.registration import bundled_origin
+
+
+class NamedLearner(NamedTuple):
+    """A learner, its name in ``zeta_``, and its share of the first round."""
+
+    name: str
+    learner: Learner
+    prior: float
+
+
+@dataclass(frozen=True)
+class Named:
+    """A function under the name that it was registered with, for messages and logs."""
+
+    name: str
+    plugin: Any
+
+    def __call__(self, *args: Any) -> Any:
+        """Call the function."""
+        return self.plugin(*args)
+
+
+def is_auto(value: object) -> bool:
+    """Return whether a parameter is "auto"."""
+    return isinstance(value, str) and value == "auto"
+
+
+def is_rule(value: object) -> bool:
+    """Return whether a parameter is "auto" or "published"."""
+    return isinstance(value, str) and value in ("auto", "published")
+
+
+class Resolver:
+    """Resolves one fit's plugins. ``origins`` maps "kind name" to where each came from."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self.origins: dict[str, str] = {}
+
+    def function(self, kind: str, given: Any) -> Any:
+        """Return a criterion, a distribution or a learner sampler."""
+        plugin = self._look_up(kind, given)
+        if not callable(plugin) or isinstance(plugin, type):
+            raise PluginError(
+                f"The {kind} {given!r} cannot be used. Pass a name, a function, or an instance "
+                "(not the class) of a callable class."
+            )
+        self.origins.setdefault(f"{kind} {_name(given, plugin)}", _package_of(plugin))
+        return plugin if _name(given, plugin) == name_of(plugin) else Named(given, plugin)
+
+    def learners(self, given: Any) -> list[NamedLearner]:
+        """Return the learners of a name, an object, a list of those, or ``{learner: weight}``."""
+        if isinstance(given, Mapping):
+            entries, weights = list(given), list(given.values())
+        else:
+            is_list = isinstance(given, list | tuple | np.ndarray)
+            entries = list(given) if is_list else [given]
+            weights = [1.0] * len(entries)
+        if not all(isinstance(w, Real) and 0 <= float(w) < np.inf for w in weights) or not any(
+            weights
+        ):
+            raise ValueError(
+                "learner must hold at least one learner, and its weights must be non-negative "
+                f"and not all zero; got {given!r}."
+            )
+        named: dict[str, NamedLearner] = {}
+        for entry, weight in zip(entries, weights, strict=True):
+            learner = as_learner(self._look_up("learner", entry))
+            name = _unused(_name(entry, learner), list(named))
+            source = learner.estimator if isinstance(learner, Adapter) else learner
+            self.origins.setdefault(f"learner {name}", _package_of(source))
+            named[name] = NamedLearner(name, clone(learner), weight / sum(weights))
+        return list(named.values())
+
+    def _look_up(self, kind: str, given: Any) -> Any:
+        if not isinstance(given, str):
+            return given
+        entry = self._registry.find(kind, given)
+        self.origins[f"{kind} {given}"] = entry.origin
+        return entry.value
+
+
+def _name(given: Any, plugin: Any) -> str:
+    return str(given) if isinstance(given, str) else name_of(plugin)
+
+
+def _unused(name: str, taken: Sequence[str]) -> str:
+    numbered = (f"{name}_{number}" for number in range(2, len(taken) + 2))
+    return next(option for option in (name, *numbered) if option not in taken)
+
+
+def _package_of(plugin: Any) -> str:
+    package = (getattr(plugin, "__module__", None) or "unknown").partition(".")[0]
+    if package == "rase_builtins":
+        return bundled_origin()
+    return f"{package} {getattr(sys.modules.get(package), '__version__', '')}".strip()
+
+
+def check_tasks(learners: Sequence[NamedLearner], task: str) -> None:
+    """Refuse a learner that cannot do the task."""
+    for name, learner, _ in learners:
+        if task not in learner.tasks:
+            raise ValueError(
+                f"The learner {name!r} does {' and '.join(learner.tasks)}, but this fit is "
+                f"{task}. Choose another learner, such as 'knn'."
+            )
+
+
+def nan_refusers(learners: Sequence[NamedLearner]) -> list[str]:
+    """Return the names of the learners that take no NaN."""
+    return [name for name, learner, _ in learners if not learner.accepts_nan]

@@ -1,0 +1,84 @@
+"""The small tables on which plugins are tried."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from rase_core.arrays import Array, frozen
+from rase_core.protocols.batch import Batch
+from rase_core.protocols.data import Data, Memo
+from rase_plugins._inputs.features import check_features
+from rase_plugins._inputs.labels import check_target
+from rase_plugins._inputs.task import infer_task
+from rase_plugins._inputs.training import training_data
+from rase_plugins._plugins.lookup import NamedLearner, check_tasks, nan_refusers
+
+N_ROWS, N_FEATURES = 60, 12
+SIGNALS, NOISE = [0, 1], [6, 7]
+
+
+class Sample(NamedTuple):
+    """Training data, and what to call it in a message."""
+
+    description: str
+    data: Data
+
+
+def drawn_samples(task: str) -> Iterator[Sample]:
+    """Yield tables in which only `SIGNALS` matter. They are positive, which suits more models."""
+    rng = np.random.default_rng(0)
+    for n_classes in (2, 3) if task == "classification" else (0,):
+        rows = np.arange(2 * N_ROWS)
+        y = (
+            np.minimum(rows % (n_classes + 1), n_classes - 1)
+            if n_classes
+            else rng.random(len(rows))
+        )
+        X = 10 + rng.standard_normal((len(rows), N_FEATURES))
+        X[:, SIGNALS] += 2 * ((y - y.mean()) / y.std())[:, None] * [0.5, -0.4]
+        description = f"{n_classes} classes" if n_classes else "a numeric response"
+        for weights in (None, rng.uniform(0.5, 2, N_ROWS)):
+            data = _data(
+                X[:N_ROWS],
+                y[:N_ROWS],
+                task,
+                sample_weight=weights,
+                validation_data=(X[N_ROWS:], y[N_ROWS:]),
+            )
+            yield Sample(description if weights is None else f"{description}, weighted", data)
+
+
+def own_sample(X: Any, y: Any, task: str, learners: list[NamedLearner]) -> Sample:
+    """Return the caller's table. It serves as its own validation data."""
+    if X is None or y is None:
+        raise ValueError("Give both X and y, or neither.")
+    task = infer_task(task, y, check_target(y, np.shape(X)[0]), learners)
+    check_tasks(learners, task)
+    return Sample("your X and y", _data(X, y, task, nan_refusers(learners), validation_data=(X, y)))
+
+
+def _data(X: Any, y: Any, task: str, refusers: Any = (), **more: Any) -> Data:
+    names = BaseEstimator()
+    X = check_features(names, X, reset=True, refusers=refusers)
+    y, has_classes = check_target(y, len(X)), task == "classification"
+    return training_data(names, X, y, has_classes=has_classes, refusers=refusers, **more)[0]
+
+
+def mixed_batch(data: Data, n_settings: int) -> Batch:
+    """Return subspaces of several sizes, so that the batch is padded, under every setting."""
+    subspaces = [[0], [0, 1], [2, 5, 7], [1, 3, 4, 8], [9]]
+    in_range = [np.unique(np.mod(subspace, data.n_features)) for subspace in subspaces]
+    return Batch.of(in_range, data.n_features).with_settings(n_settings)
+
+
+def alone(batch: Batch, position: int) -> Batch:
+    """Return one subspace as a batch with no padding."""
+    return Batch.join([list(batch)[position]], [batch.setting[position]])
+
+
+def with_values(data: Data, X: Array) -> Data:
+    """Return the same rows with other values."""
+    return replace(data, columns=frozen(X.T), _memo=Memo())

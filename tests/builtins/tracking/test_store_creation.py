@@ -1,0 +1,100 @@
+"""The first fit in a folder."""
+
+import shutil
+import signal
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+
+import mlflow
+import pytest
+from tracking_support import X, python_command, runs_in, small, table, y
+
+pytestmark = pytest.mark.filterwarnings("error:MLflow logging")
+
+
+def schema_of(path):
+    with closing(sqlite3.connect(path)) as database:
+        version = database.execute("SELECT * FROM alembic_version").fetchall()
+        entries = database.execute("SELECT name, sql FROM sqlite_master WHERE sql IS NOT NULL")
+        # The migrations write a table's constraints in no fixed order.
+        return version, {name: sorted(sql.replace(",", " ").split()) for name, sql in entries}
+
+
+def test_the_default_store_is_the_one_that_mlflow_makes_and_finds(tmp_path, monkeypatch):
+    folder = tmp_path / "50% d'été?"
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    model = small().fit(X, y)
+    assert sorted(path.name for path in folder.iterdir()) == ["mlflow.db", "mlruns"]
+    assert [run.info.run_id for run in runs_in()] == [model.run_id_]
+    mlflow.MlflowClient(f"sqlite:///{tmp_path}/by_mlflow.db")
+    assert schema_of("mlflow.db") == schema_of(tmp_path / "by_mlflow.db")
+
+
+def test_a_store_that_was_deleted_is_made_again(store, tmp_path):
+    small().fit(X, y)
+    (tmp_path / "mlflow.db").unlink()
+    shutil.rmtree(tmp_path / "mlruns")
+    model = small().fit(X, y)
+    assert [run.info.run_id for run in runs_in()] == [model.run_id_]
+    assert len(table(model.run_id_, "eta.csv")) == 12
+
+
+def test_four_processes_meet_an_empty_folder_and_a_new_experiment():
+    command = python_command("""
+        import mlflow, warnings
+        warnings.filterwarnings("error", "MLflow logging")
+        small(tracking=False).fit(X, y)
+        print(flush=True)
+        sys.stdin.read()
+        print(small(tracking=rase.MLflowTracker(experiment="raced")).fit(X, y).run_id_)
+    """)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    processes = [subprocess.Popen(command, **pipes) for _ in range(4)]
+    for process in processes:
+        process.stdout.readline()
+    for process in processes:
+        process.stdin.close()
+    run_ids = set()
+    for process in processes:
+        with process:
+            run_ids.add(process.stdout.read().strip())
+    assert {run.info.run_id for run in runs_in() if run.info.status == "FINISHED"} == run_ids
+    assert len(run_ids) == 4
+    assert len(mlflow.search_experiments()) == 2
+
+
+KILL_AT_TWENTIETH_TABLE = """
+import os, signal, sqlite3, sys
+from pathlib import Path
+from rase_builtins.mlflow.embedded_store import create_if_missing
+
+connect, tables = sqlite3.connect, []
+
+def trace(statement):
+    if "CREATE TABLE" in statement:
+        tables.append(statement)
+    if len(tables) == 20:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+def traced(path, *args, **kwargs):
+    connection = connect(path, *args, **kwargs)
+    if (Path(path).parent == Path.cwd()) == (sys.argv[1] == "writing"):
+        connection.execute("PRAGMA cache_size = 1")  # unfinished pages reach the file
+        connection.set_trace_callback(trace)
+    return connection
+
+sqlite3.connect = sqlite3.dbapi2.connect = traced
+create_if_missing(Path.cwd() / "mlflow.db")
+"""
+
+
+@pytest.mark.parametrize("stage", ["migrating", "writing"])
+def test_a_kill_during_creation_leaves_a_store_that_opens(stage, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    killed = subprocess.run([sys.executable, "-c", KILL_AT_TWENTIETH_TABLE, stage])
+    assert killed.returncode == -signal.SIGKILL
+    model = small().fit(X, y)
+    assert [run.info.run_id for run in runs_in()] == [model.run_id_]
