@@ -16,18 +16,13 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install: .venv/installed .venv/kernels
+install: .venv/installed
 
 .venv/installed: pyproject.toml requirements-dev.lock
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint requirements-dev.lock uv
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --compile-bytecode -r requirements-dev.lock
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --no-build-isolation --editable .
-	touch $@
-
-# numba does not notice that a cached kernel calls into a file that has changed.
-.venv/kernels: $(shell find plugins -name '*.py') | .venv/installed
-	find plugins -name '*.nb[ic]' -delete
 	touch $@
 
 # NCCL is 337 MB that XGBoost needs only on several GPUs.

@@ -1,9 +1,12 @@
 """The one way in which kernels are compiled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+
+from rase_builtins.kernels.disk_cache import KernelCache
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,10 +25,10 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel(function: F) -> F:
     """Compile on first use a function that Python calls, and keep the result on disk."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # numba found no folder that it may write to
-        return numba.njit(**_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # numba found no folder that it may write to
+        KernelCache(function).attach(dispatcher)
+    return dispatcher
 
 
 def subroutine(function: F) -> F:
