@@ -18,7 +18,7 @@ from rase_core.protocols.events import RoundResult
 from rase_core.protocols.learner import Learner
 from rase_plugins._estimators.observed import ObservedEstimator, Reporter, digest_of
 from rase_plugins._inputs.features import check_features, feature_names
-from rase_plugins._inputs.labels import check_target
+from rase_plugins._inputs.labels import check_same_order, check_target
 from rase_plugins._inputs.training import training_data
 from rase_plugins._plugins.lookup import NamedLearner, Resolver, check_tasks, is_auto, nan_refusers
 from rase_plugins._plugins.registration import build_registry
@@ -79,6 +79,7 @@ class SubspaceSearch(ObservedEstimator):
             resolver = Resolver(reporter.registry)
             chosen = resolver.learners(self.learner) if self._names_learners() else None
             self._nan_refusers = [self.learner] if chosen is None else nan_refusers(chosen)
+            check_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
             X = check_features(self, X, reset=True, refusers=self._nan_refusers)
             given, y = y, check_target(y, len(X))
             task = self._task(given, y, chosen)

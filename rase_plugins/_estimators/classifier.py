@@ -20,13 +20,14 @@ from rase_core.ensemble.voting import (
 )
 from rase_core.protocols.data import Data
 from rase_plugins._estimators.predictor import SubspacePredictor, training_sample
+from rase_plugins._inputs.mixins import CheckedScoreMixin
 from rase_plugins._plugins.lookup import NamedLearner
 from rase_plugins._recipes import defaults
 from rase_plugins._recipes.published import SUPER_LEARNERS, classifier_settings
 from rase_plugins._recipes.resolve import describe
 
 
-class RaSEClassifier(ClassifierMixin, SubspacePredictor):
+class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
     """Random subspace ensemble: predict class 1 where nu(x) = mean_b C_b(x) exceeds alpha.
 
     Each of B1 groups draws B2 subspaces and keeps the one that its criterion likes best; C_b is

@@ -11,10 +11,11 @@ from rase_core.engine.out_of_bag import HeldOutFold, pool
 from rase_core.ensemble.stacking import squared_loss
 from rase_core.protocols.data import Data
 from rase_plugins._estimators.predictor import SubspacePredictor, training_sample
+from rase_plugins._inputs.mixins import CheckedScoreMixin
 from rase_plugins._plugins.lookup import NamedLearner
 
 
-class RaSERegressor(RegressorMixin, SubspacePredictor):
+class RaSERegressor(CheckedScoreMixin, RegressorMixin, SubspacePredictor):
     """Random subspace ensemble for a numeric response: f(x) = mean_b f_b(x).
 
     f_b is the learner fitted on the best of group b's B2 subspaces. Errors are mean squared

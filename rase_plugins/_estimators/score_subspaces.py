@@ -10,7 +10,7 @@ from rase_core.engine.scoring import score_batch
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.candidates import Folds
 from rase_plugins._inputs.features import check_features
-from rase_plugins._inputs.labels import check_target
+from rase_plugins._inputs.labels import check_same_order, check_target
 from rase_plugins._inputs.task import infer_task
 from rase_plugins._inputs.training import training_data
 from rase_plugins._plugins.lookup import Resolver, check_tasks, is_auto, nan_refusers
@@ -57,6 +57,7 @@ def score_subspaces(
     if len(learners) > 1:
         raise ValueError("score_subspaces takes one learner. Call it once for each.")
     chosen, refusers, names = learners[0].learner, nan_refusers(learners), BaseEstimator()
+    check_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
     X = check_features(names, X, reset=True, refusers=refusers)
     given, y = y, check_target(y, len(X))
     task = infer_task(task, given, y, learners)

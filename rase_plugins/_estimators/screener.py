@@ -7,7 +7,6 @@ from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from rase_core.arrays import Array
@@ -17,6 +16,7 @@ from rase_core.protocols.data import Data
 from rase_core.protocols.learner import Learner
 from rase_plugins._estimators.base import SubspaceSearch
 from rase_plugins._estimators.feature_order import rank_features
+from rase_plugins._inputs.mixins import CheckedSelectorMixin
 from rase_plugins._inputs.task import infer_task
 from rase_plugins._plugins.lookup import NamedLearner, is_auto, is_rule
 from rase_plugins._recipes import defaults
@@ -26,7 +26,7 @@ from rase_plugins._recipes.resolve import describe, iteration_range
 _MULTIPLE = re.compile(r"(?:(\d+\.?\d*|\.\d+)\*?)?(D|n/log\(n\)|n/logn)")
 
 
-class RaSEScreener(SelectorMixin, SubspaceSearch):
+class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
     """Keep the N features with the largest eta_j = mean_b 1(j in the winner of group b).
 
     Since whole subspaces compete, it finds features that matter only together.

@@ -1,17 +1,17 @@
 """Checks X, and says what to do when it is wrong."""
 
+from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_array, validate_data
 
 from rase_core.arrays import Array
-
-MOST_SPARSE_ENTRIES = 2**29  # rows times columns: 4 GB once dense
-_NAMED_COLUMNS = 8
+from rase_core.columns import column_names
+from rase_plugins._inputs.containers import check_dense_size, listed, read_matrix
 
 
 def feature_names(estimator: Any) -> Array:
@@ -21,74 +21,96 @@ def feature_names(estimator: Any) -> Array:
     return np.array([f"x{j}" for j in range(estimator.n_features_in_)], object)
 
 
-def listed(columns: Iterable[Any]) -> str:
-    names = [repr(column) for column in columns]
-    more = len(names) - _NAMED_COLUMNS
-    return ", ".join(names[:_NAMED_COLUMNS]) + (f" and {more} more" if more > 0 else "")
+def check_features(estimator: Any, X: Any, *, reset: bool, refusers: Iterable[str] = ()) -> Array:
+    """Return X as a dense numeric matrix. ``refusers`` names whatever takes no NaN.
+
+    With ``reset`` the estimator gets ``n_features_in_`` and ``feature_names_in_``, and without it
+    X is checked against them.
+    """
+    matrix = check_matrix(estimator, X, reset=reset, refusers=refusers)
+    if not issparse(matrix):
+        return matrix
+    check_dense_size(matrix.shape)
+    return matrix.toarray()
 
 
-def _text_columns(X: Any) -> list[Any]:
-    """Return the columns that hold text or dates."""
-    frame = pd.DataFrame(X.to_dict(as_series=False) if hasattr(X, "schema") else X)
-    kinds = ("string", "bytes", "date", "datetime", "datetime64", "timedelta64", "categorical")
-
-    def is_text(column: pd.Series) -> bool:
-        values = column.dropna().astype(object)
-        has_text = any(isinstance(value, str) for value in values)
-        if not has_text and pd.api.types.infer_dtype(values) not in kinds:
-            return False
-        return not has_text or bool(pd.to_numeric(values, errors="coerce").isna().any())
-
-    return [
-        name
-        for name, column in frame.items()
-        if column.dtype.kind not in "biuf" and is_text(column)
-    ]
+def check_matrix(estimator: Any, X: Any, *, reset: bool, refusers: Iterable[str] = ()) -> Any:
+    """Do as `check_features` does, but leave a sparse matrix sparse."""
+    matrix, labels = read_matrix(X)
+    matrix = check_array(
+        matrix,
+        accept_sparse="csr",
+        ensure_all_finite=False,
+        ensure_min_samples=2 if reset else 1,
+        estimator=estimator,
+        input_name="X",
+    )
+    (_remember_columns if reset else _compare_columns)(estimator, labels, matrix.shape[1])
+    _refuse_non_finite(matrix, getattr(estimator, "feature_names_in_", None), list(refusers))
+    return matrix
 
 
-def check_features(estimator: Any, X: Any, *, reset: bool, refusers: Iterable[str]) -> Array:
-    """Return X as a dense numeric matrix. ``refusers`` names the learners that take no NaN."""
-    try:
-        checked = validate_data(
-            estimator,
-            X,
-            reset=reset,
-            accept_sparse="csr",
-            ensure_all_finite=False,
-            ensure_min_samples=2 if reset else 1,
+def _are_positions(labels: list[Any] | None) -> bool:
+    """Return whether the labels are 0, 1, 2, ..., which pandas gives to unnamed columns."""
+    return labels is not None and all(type(k) is int and k == j for j, k in enumerate(labels))
+
+
+def _remember_columns(estimator: Any, labels: list[Any] | None, n_features: int) -> None:
+    estimator.n_features_in_ = n_features
+    for stale in ("feature_names_in_", "_has_numbered_columns"):
+        vars(estimator).pop(stale, None)
+    if _are_positions(labels):
+        estimator._has_numbered_columns = True
+    elif labels is not None:
+        estimator.feature_names_in_ = _distinct(column_names(labels))
+
+
+def _distinct(names: Array) -> Array:
+    if len(set(names)) < len(names):
+        repeated = (name for name, count in Counter(names).items() if count > 1)
+        raise ValueError(
+            f"X has several columns named {listed(repeated)}. Give each column a unique name, "
+            "for example with AnnData's var_names_make_unique()."
         )
-        if checked.dtype.kind not in "biuf":
-            checked = checked.astype(object).astype(np.float64)
-    except (ValueError, TypeError) as error:
-        if getattr(X, "ndim", 2) == 2 and not issparse(X) and (text := _text_columns(X)):
-            raise ValueError(
-                f"X has text or dates in the columns {listed(text)}. Drop them, or encode them "
-                "as numbers, for example with OneHotEncoder."
-            ) from error
-        raise
-    if issparse(checked):
-        if checked.shape[0] * checked.shape[1] > MOST_SPARSE_ENTRIES:
-            raise ValueError(
-                f"Sparse X is made dense, which is limited to {MOST_SPARSE_ENTRIES:,} entries, "
-                f"but its shape is {checked.shape}. Drop rare columns first, for example with "
-                "VarianceThreshold, or predict fewer rows at a time."
-            )
-        checked = checked.toarray()
-    if checked.dtype.kind == "f" and not np.isfinite([checked.min(), checked.max()]).all():
-        _refuse_non_finite(checked, getattr(estimator, "feature_names_in_", None), list(refusers))
-    return checked
+    return names
 
 
-def _refuse_non_finite(X: Array, names: Array | None, refusers: list[str]) -> None:
+def _compare_columns(estimator: Any, labels: list[Any] | None, n_features: int) -> None:
+    fitted = getattr(estimator, "feature_names_in_", None)
+    if _are_positions(labels):
+        # They are no names, unless fit saw these very names, perhaps in another order.
+        if fitted is None or set(fitted) != set(map(str, range(n_features))):
+            labels = None
+    elif hasattr(estimator, "_has_numbered_columns") and set(labels or ()) == set(
+        range(estimator.n_features_in_)
+    ):
+        raise ValueError(
+            "The columns of X must be in the same order as they were in fit: 0, 1, 2 and so on. "
+            "Pass X.sort_index(axis=1)."
+        )
+    names = None if labels is None else column_names(labels)
+    if n_features != estimator.n_features_in_ or not np.array_equal(names, fitted):  # type: ignore[arg-type]
+        # scikit-learn words the error or the warning, but sees names only if they are text.
+        columns = None if names is None else _distinct(names)
+        header = pd.DataFrame(np.empty((0, n_features)), columns=columns)
+        validate_data(estimator, header, reset=False, skip_check_array=True)
+
+
+def _refuse_non_finite(X: Any, names: Array | None, refusers: list[str]) -> None:
+    values = X.data if issparse(X) else X
+
     def where(is_bad: Array) -> str:
-        columns = np.flatnonzero(is_bad.any(axis=0))
+        columns = (
+            np.unique(X.indices[is_bad]) if issparse(X) else np.flatnonzero(is_bad.any(axis=0))
+        )
         return listed((columns if names is None else names[columns]).tolist())
 
-    if columns := where(np.isinf(X)):
+    if values.dtype.kind != "f" or np.isfinite(values).all():
+        return
+    if columns := where(np.isinf(values)):
         raise ValueError(f"X has infinity in the columns {columns}. Replace it, or drop them.")
     if refusers:
         raise ValueError(
-            f"X has NaN in the columns {where(np.isnan(X))}, and the learner {listed(refusers)} "
-            "takes no missing values. Impute them, or use a learner that accepts NaN, such as "
-            "'xgboost' or a Pipeline that starts with an imputer."
+            f"X has NaN in the columns {where(np.isnan(values))}, and {listed(refusers)} takes no "
+            "missing values. Impute them, for example with SimpleImputer, or drop those rows."
         )

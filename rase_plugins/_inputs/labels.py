@@ -1,5 +1,6 @@
 """Checks y, and whatever else has one value for each row."""
 
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -7,18 +8,44 @@ import pandas as pd
 from sklearn.utils import column_or_1d
 
 from rase_core.arrays import Array
-from rase_plugins._inputs.features import listed
+from rase_plugins._inputs.containers import holds_times, is_from, listed, row_labels, unmasked
 
 
-def check_target(y: Any, n_rows: int, name: str = "y") -> Array:
-    """Return one value for each row, none missing."""
+def check_same_order(X: Any, **per_row_arguments: Any) -> None:
+    """Refuse arguments that hold the same index in different orders.
+
+    Pairing their rows by position and by label would give different results. Indexes that hold
+    different labels can only be paired by position, and pass.
+    """
+    indexes = {
+        name: index
+        for name, rows in {"X": X, **per_row_arguments}.items()
+        if (index := row_labels(rows)) is not None
+    }
+    is_annotated = is_from(X, "anndata", "AnnData")
+    if is_annotated:  # it turns the index that it is given into text
+        indexes = {name: index.map(str) for name, index in indexes.items()}
+    for (first, index), (second, other) in combinations(indexes.items(), 2):
+        if len(index) == len(other) and not index.equals(other) and _same_labels(index, other):
+            labels = "X.obs_names" if is_annotated and first == "X" else f"{first}.index"
+            raise ValueError(
+                f"{first} and {second} hold the same index in different orders, so it is ambiguous "
+                f"which rows belong together. Pass {second}.loc[{labels}] to pair them by label, "
+                f"or {second}.to_numpy() to pair them by position."
+            )
+
+
+def _same_labels(index: pd.Index, other: pd.Index) -> bool:
+    codes, _ = pd.factorize(np.concatenate([index.to_numpy(object), other.to_numpy(object)]))
+    return np.array_equal(np.unique(codes[: len(index)]), np.unique(codes[len(index) :]))
+
+
+def check_target(y: Any, n_rows: int | None, name: str = "y") -> Array:
+    """Return one value for each row, none missing. Only ``groups`` may be dates or durations."""
     if y is None:
         raise ValueError("RaSE requires y to be passed, but the target y is None.")
-    # scikit-learn would turn pandas' nullable integers into floats.
-    values = column_or_1d(
-        y.to_numpy() if isinstance(y, pd.Series) else y, warn=True, input_name=name
-    )
-    if len(values) != n_rows:
+    values = column_or_1d(_as_array(y), warn=True, input_name=name)
+    if n_rows is not None and len(values) != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {n_rows} rows, but {name} has "
             f"{len(values)}. Give one value for each row."
@@ -27,11 +54,27 @@ def check_target(y: Any, n_rows: int, name: str = "y") -> Array:
         raise ValueError(
             f"{name} is missing (NaN) in the rows {listed(missing.tolist())}. Drop those rows."
         )
+    if name != "groups" and holds_times(values):
+        raise ValueError(
+            f"{name} holds dates, times, durations or intervals. Convert them to numbers in a unit "
+            "of your choice, or to text if they are classes."
+        )
     if values.dtype == object:
         is_text = {isinstance(value, str) for value in values}
         if len(is_text) > 1:
             raise ValueError(f"{name} mixes text and numbers. Make it all one or the other.")
-        values = values if True in is_text else np.array(values.tolist())
+        if True not in is_text or isinstance(y, list | tuple):
+            values = np.array(values.tolist())
     if values.dtype.kind == "f" and np.isinf(values).any():
         raise ValueError(f"{name} contains infinity. Drop those rows.")
     return values
+
+
+def _as_array(y: Any) -> Array:
+    """Return a NumPy array in which whatever was missing still is, and integers stay integers."""
+    if isinstance(y, list | tuple):
+        return np.array(y, object)  # beside text, NumPy would turn NaN into "nan"
+    if is_from(y, "pyarrow", "Array", "ChunkedArray", "Table", "RecordBatch"):
+        y = y.to_pandas()
+    values = unmasked(y.to_numpy() if hasattr(y, "to_numpy") else y)
+    return values.astype(object) if values.dtype.kind == "T" else values

@@ -13,6 +13,7 @@ from sklearn.utils import check_scalar
 from rase_builtins.sampling import draw_kernel
 from rase_builtins.sampling.draw_kernel import Urn
 from rase_core.arrays import Array
+from rase_core.columns import column_positions, in_column_order
 from rase_core.protocols.data import Data
 from rase_core.protocols.distribution import Context
 
@@ -93,9 +94,10 @@ class Hierarchical(BaseEstimator):
     def _prior(self, data: Data) -> Array:
         prior = np.ones(data.n_features)
         if isinstance(self.weights, Mapping):
-            prior[_positions(list(self.weights), data)] = list(self.weights.values())
+            named = column_positions(self.weights, data.feature_names, data.n_features, "weights")
+            prior[named] = list(self.weights.values())
         elif self.weights is not None:
-            prior = np.array(self.weights, float)
+            prior = np.array(in_column_order(self.weights, data.feature_names), float)
         if prior.shape != (data.n_features,) or not (prior.min() >= 0 and 0 < prior.sum() < np.inf):
             raise ValueError(
                 f"weights must be {data.n_features} finite numbers, one for each feature, "
@@ -107,7 +109,9 @@ class Hierarchical(BaseEstimator):
         check_scalar(self.min_size, "min_size", Integral, min_val=1)
         check_scalar(self.c0, "c0", Real, min_val=0, include_boundaries="neither")
         data, prior = context.data, self._prior(context.data)
-        required = np.unique(_positions(self.required, data))
+        required = np.unique(
+            column_positions(self.required, data.feature_names, data.n_features, "required")
+        )
         is_free = (prior > 0) & (data.twin >= 0) & ~np.isin(data.twin, data.twin[required])
         twins = np.flatnonzero(is_free)
         twins = twins[np.argsort(data.twin[twins], kind="stable")]
@@ -148,18 +152,3 @@ class Hierarchical(BaseEstimator):
                 f"max_features is {max_size}. Raise max_features."
             )
         return fewest, min(max_size - n_required, n_free)
-
-
-def _positions(features: Any, data: Data) -> Array:
-    """Turn column names or indices into indices."""
-    names = () if data.feature_names is None else data.feature_names
-    position_of = {name: position for position, name in enumerate(names)}
-    features = [features] if isinstance(features, str | Integral) else list(features)
-    positions = [position_of.get(feature, feature) for feature in features]
-    for position in positions:
-        if not (isinstance(position, Integral) and 0 <= int(position) < data.n_features):
-            raise ValueError(
-                f"X has no feature {position!r}. Use a column's name, or an index in "
-                f"0..{data.n_features - 1}."
-            )
-    return np.array(positions, np.int32)
