@@ -54,8 +54,10 @@ def read_matrix(X: Any) -> tuple[Any, list[Any] | None]:
     if is_from(X, "polars", "DataFrame"):
         return _read_polars(X), X.columns
     if is_from(X, "anndata", "AnnData"):
-        if (matrix := (X.to_memory() if X.isbacked else X).X) is None:
+        if (matrix := X.X) is None:
             raise ValueError("The AnnData object has no X. Pass a layer, as adata.to_df(layer).")
+        if hasattr(matrix, "to_memory"):  # a sparse matrix in a file
+            matrix = matrix.to_memory()
         labels = X.var_names.tolist()
         return _read_array(matrix, labels), labels
     return _read_array(X, None), None
@@ -66,6 +68,8 @@ def unmasked(values: Any) -> Array:
     array = np.asarray(values)
     if not (isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values)):
         return array
+    if array.dtype.kind in "mM":
+        return np.where(values.mask, np.array("NaT", array.dtype), array)
     can_hold_nan = array.dtype.kind in _NUMBER_KINDS
     return np.where(values.mask, np.nan, array if can_hold_nan else array.astype(object))
 
@@ -113,12 +117,14 @@ def _read_pandas(frame: pd.DataFrame) -> Array:
 
 def _read_polars(frame: Any) -> Array:
     dtypes = frame.dtypes
-    plain = {dtype for dtype in set(dtypes) if dtype.is_float() or dtype.is_integer()}
+    numbers = (dtype for dtype in set(dtypes) if dtype.is_float() or dtype.is_integer())
+    plain = {dtype for dtype in numbers if "128" not in str(dtype)}  # NumPy has no such integers
     is_plain = np.array([dtype in plain for dtype in dtypes], bool)
     if is_plain.all():
         return frame.to_numpy()
     rest = frame[:, ~is_plain]
-    others = _read_columns((column.to_numpy() for column in rest), rest.columns)
+    columns = (column.cast(float) if column.dtype.is_numeric() else column for column in rest)
+    others = _read_columns((column.to_numpy() for column in columns), rest.columns)
     return _interleave(frame[:, is_plain].to_numpy(), others, is_plain)
 
 
