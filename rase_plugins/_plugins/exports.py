@@ -8,6 +8,7 @@ from rase_core.protocols.data import Data
 from rase_core.protocols.distribution import Context
 from rase_core.protocols.events import RoundResult, Run, RunRecord
 from rase_core.protocols.learner import Learner, Models
+from rase_core.protocols.storable import Storable
 
 __all__ = [
     "Batch",
@@ -21,5 +22,6 @@ __all__ = [
     "RoundResult",
     "Run",
     "RunRecord",
+    "Storable",
     "hookimpl",
 ]

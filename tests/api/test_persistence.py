@@ -228,8 +228,8 @@ def test_the_table_names_every_bundled_class():
 
 
 def test_the_frozen_file_of_format_1():
-    models = dict(rase.load(FIXTURES / "format_1.skops").transformer_list)
-    expected = dict(np.load(FIXTURES / "format_1.npz"))
+    models = dict(rase.load(FIXTURES / "format_1/kernels.skops").transformer_list)
+    expected = dict(np.load(FIXTURES / "format_1/kernels.npz"))
     rows = expected.pop("X")
     assert models.keys() == expected.keys()
     for name, model in models.items():
@@ -239,7 +239,7 @@ def test_the_frozen_file_of_format_1():
 def test_the_frozen_file_covers_every_kernel():
     tasks = ("classification", "regression")
     wanted = {f"{task} {each.name}" for task in tasks for each in FREEZE["learners_for"](task)}
-    assert wanted <= set(np.load(FIXTURES / "format_1.npz")), "Run tests/fixtures/freeze.py"
+    assert wanted <= set(np.load(FIXTURES / "format_1/kernels.npz")), "Run tests/fixtures/freeze.py"
 
 
 def test_a_parameter_newer_than_the_file_gets_its_default(path):

@@ -27,6 +27,7 @@ from rase_core.arrays import Array, frozen
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Table
 from rase_core.protocols.learner import Method, TableModels
+from rase_core.protocols.storable import Storable
 
 LANES = DOUBLES
 _ROWS_IN_CACHE = 256
@@ -49,12 +50,18 @@ class Rows(NamedTuple):
 
 
 @dataclass(eq=False)
-class StandardizedModels(TableModels):
+class StandardizedModels(TableModels, Storable):
     """Models of standardised columns: the batch, and each column's centre and scale."""
 
     batch: Batch
     center: Array
     scale: Array
+
+    def check(self) -> None:
+        """Refuse subspaces that reach past the columns."""
+        n_features = len(self.require_array("center", None))
+        self.require_array("scale", n_features)
+        self.require_batch("batch", n_features)
 
     def rows(self, table: Table) -> Rows:
         """Return a table as kernels read it."""

@@ -18,13 +18,14 @@ from rase_core.errors import PluginError
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Table
 from rase_core.protocols.learner import Learner, Method, TableModels, log_of
+from rase_core.protocols.storable import Storable
 
 _MARGIN_SLOPE = 2.0  # a margin of 1 then reads as a probability of 0.88
 _MOST_REPEATS = 4
 
 
 @dataclass(eq=False)
-class EstimatorModels(TableModels):
+class EstimatorModels(TableModels, Storable):
     """One fitted estimator for each subspace, or None where the fit failed numerically.
 
     The estimators see ``(X[:, used] - center) / scale``, and a response in like manner.
@@ -38,6 +39,14 @@ class EstimatorModels(TableModels):
     estimators: list[Any]
     response_center: float = 0.0
     response_scale: float = 1.0
+
+    def check(self) -> None:
+        """Refuse fields that do not match the columns in use, or the subspaces."""
+        n_used = len(self.require_indices("used", range(2**31), None))
+        self.require_array("center", n_used)
+        self.require_array("scale", n_used)
+        count = len(self.require_batch("batch", n_used))
+        self.require(len(self.estimators) == count, "some estimators are missing")
 
     @property
     def ok(self) -> Array:

@@ -34,6 +34,13 @@ class AffineModels(StandardizedModels):
 
     coefficients: Array
 
+    def check(self) -> None:
+        """Refuse coefficients that do not match the subspaces."""
+        super().check()
+        count, width = self.batch.features.shape
+        coefficients = self.require_array("coefficients", count, None, width + 1)
+        self.require(coefficients.size, "there are no coefficients")
+
     def evaluate(self, table: Table, method: Method) -> Array:
         """Return classes, probabilities or responses."""
         count, n_outputs, width = self.coefficients.shape

@@ -9,10 +9,11 @@ import numpy as np
 from rase_builtins.learners.adapter import EstimatorLearner
 from rase_core.arrays import Array
 from rase_core.protocols.data import Data
+from rase_core.protocols.storable import Storable
 
 
 @dataclass(eq=False)
-class BoostedClassifier:
+class BoostedClassifier(Storable):
     """A booster that predicts class probabilities."""
 
     booster: Any
@@ -28,7 +29,7 @@ class BoostedClassifier:
 
 
 @dataclass(eq=False)
-class BoostedRegressor:
+class BoostedRegressor(Storable):
     """A booster that predicts a response."""
 
     booster: Any

@@ -15,13 +15,14 @@ from rase_core.protocols.batch import Batch
 from rase_core.protocols.candidates import rival_shares
 from rase_core.protocols.data import Data, Table
 from rase_core.protocols.learner import Learner, Method, TableModels
+from rase_core.protocols.storable import Storable
 
 _SMALLEST_DISPERSION = 1e-9
 _FARTHEST_ORIGIN = 300  # deviations below the mean; beyond it a gamma is a Gaussian in any case
 
 
 @dataclass(eq=False)
-class GammaModels(TableModels):
+class GammaModels(TableModels, Storable):
     """Fitted gamma classifiers of ``x = max((column - origin) / unit, floor)``.
 
     ``natural[j, k]`` holds the coefficients of (1, log x, x) in the log density.
@@ -35,6 +36,14 @@ class GammaModels(TableModels):
     floor: Array
     natural: Array
     log_prior: Array
+
+    def check(self) -> None:
+        """Refuse fields that do not match the columns in use."""
+        n_used = len(self.require_indices("used", range(self.n_features), None))
+        for field in ("origin", "unit", "floor"):
+            self.require_array(field, n_used)
+        self.require_array("natural", n_used, len(self.require_array("log_prior", None)), 3)
+        self.require_batch("batch", n_used)
 
     def evaluate(self, table: Table, method: Method) -> Array:
         """Return classes or posterior probabilities."""

@@ -37,6 +37,15 @@ class GaussianModels(StandardizedModels):
     first: Array
     second: Array
 
+    def check(self) -> None:
+        """Refuse sums that do not match the subspaces and the classes."""
+        super().check()
+        count, width = self.batch.features.shape
+        n_classes = len(self.require_array("class_weights", None))
+        self.require_array("first", count, n_classes, width)
+        n_matrices = self.require_array("second", count, None, width, width).shape[1]
+        self.require(n_classes and n_matrices in (1, n_classes), "a covariance is missing")
+
     def evaluate(self, table: Table, method: Method) -> Array:
         """Return classes or posterior probabilities."""
         count, n_classes, width = self.first.shape

@@ -20,10 +20,11 @@ from rase_core.arrays import Array, frozen
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Table
 from rase_core.protocols.learner import Learner, Method, TableModels, log_of
+from rase_core.protocols.storable import Storable
 
 
 @dataclass(eq=False)
-class KNNModels(TableModels):
+class KNNModels(TableModels, Storable):
     """Fitted kNN models. They hold the training rows of the columns ``used``, and no others."""
 
     batch: Batch
@@ -38,6 +39,20 @@ class KNNModels(TableModels):
     n_neighbors: Array
     is_scaled: bool
     weighting: str
+
+    def check(self) -> None:
+        """Refuse fields that would send the kernel past a row, a column or a class."""
+        n_used = len(self.require_indices("used", range(self.n_features), None))
+        self.require_array("center", n_used)
+        self.require_array("scale", n_used)
+        n_rows = self.require_array("columns", n_used, None).shape[1]
+        self.require_array("weights", n_rows)
+        count = len(self.require_batch("batch", n_used))
+        self.require_indices("n_neighbors", range(1, n_rows + 1), count)
+        if self.n_classes:
+            self.require_indices("y", range(self.n_classes), n_rows)
+        else:
+            self.require_array("y", n_rows)
 
     def evaluate(self, table: Table, method: Method) -> Array:
         """Return classes, vote shares or mean responses."""

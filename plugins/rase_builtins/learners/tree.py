@@ -14,10 +14,11 @@ from rase_core.arrays import Array, frozen
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Table
 from rase_core.protocols.learner import Learner, Method, TableModels, log_of
+from rase_core.protocols.storable import Storable
 
 
 @dataclass(eq=False)
-class TreeModels(TableModels):
+class TreeModels(TableModels, Storable):
     """Fitted trees on the columns ``used``, as `Trees` lays them out."""
 
     n_features: int
@@ -28,6 +29,17 @@ class TreeModels(TableModels):
     child: Array
     value: Array
     depth: Array
+
+    def check(self) -> None:
+        """Refuse a node that leads to no node, or that reads no column."""
+        n_used = len(self.require_indices("used", range(self.n_features), None))
+        count, n_nodes, n_outputs = self.require_array("value", None, None, None).shape
+        self.require_indices("feature", range(n_used), count, n_nodes)
+        self.require_indices("depth", range(n_nodes), count)
+        self.require_indices("class_order", range(n_outputs), None)
+        child = self.require_indices("child", range(n_nodes), count, n_nodes)
+        can_go_right = self.require_array("threshold", count, n_nodes) < np.inf
+        self.require((child[can_go_right] < n_nodes - 1).all(), "child is out of range")
 
     def evaluate(self, table: Table, method: Method) -> Array:
         """Return the class, the class shares or the mean response of each row's leaf."""
