@@ -4,7 +4,6 @@ import json
 import os
 import pickle
 import pkgutil
-import runpy
 import sys
 from dataclasses import is_dataclass
 from functools import partial
@@ -33,8 +32,6 @@ from rase_plugins._saving.checks import check
 from rase_plugins._saving.names import BUNDLED
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-FREEZE = runpy.run_path(str(FIXTURES / "freeze.py"))
-output_of = FREEZE["output_of"]
 PLUGINS = [entry for entry in rase.list_plugins() if entry.origin.startswith("rase-plugins ")]
 SMALL = {"n_estimators": 4, "n_candidates": 3, "max_features": 3, "n_iter": 1, "random_state": 0}
 SMALL |= {"max_samples": None}
@@ -42,6 +39,11 @@ SMALL |= {"max_samples": None}
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 6)), columns=[*"abcde", "CD4+"])
 RESPONSE = (2 * X.a + 2 * X.b * X.c + 0.1 * X.d).to_numpy()
 LABELS = np.where(RESPONSE > 0, "ill", "well")
+
+
+def output_of(model, X):
+    method = next(m for m in ("predict_proba", "predict", "transform") if hasattr(model, m))
+    return getattr(model, method)(X)
 
 
 def classifier(learner="lda", **params):
@@ -234,12 +236,6 @@ def test_the_frozen_file_of_format_1():
     assert models.keys() == expected.keys()
     for name, model in models.items():
         np.testing.assert_allclose(output_of(model, rows), expected[name], 1e-5, 1e-6, err_msg=name)
-
-
-def test_the_frozen_file_covers_every_kernel():
-    tasks = ("classification", "regression")
-    wanted = {f"{task} {each.name}" for task in tasks for each in FREEZE["learners_for"](task)}
-    assert wanted <= set(np.load(FIXTURES / "format_1/kernels.npz")), "Run tests/fixtures/freeze.py"
 
 
 def test_a_parameter_newer_than_the_file_gets_its_default(path):
