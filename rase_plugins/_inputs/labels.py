@@ -44,7 +44,7 @@ def check_target(y: Any, n_rows: int | None, name: str = "y") -> Array:
     """Return one value for each row, none missing. Only ``groups`` may be dates or durations."""
     if y is None:
         raise ValueError("RaSE requires y to be passed, but the target y is None.")
-    values = column_or_1d(_as_array(y), warn=True, input_name=name)
+    values = column_or_1d(_as_array(y), warn=True)
     if n_rows is not None and len(values) != n_rows:
         raise ValueError(
             f"Found inconsistent numbers of samples: X has {n_rows} rows, but {name} has "

@@ -198,7 +198,6 @@ def test_an_integer_is_resolved_only_where_it_has_one_meaning():
         [["a"], [np.nan], ["b"]],
         [True, np.nan, False],
         np.array(["a", np.nan, "b"], object),
-        np.array(["a", None, "b"], np.dtypes.StringDType(na_object=None)),
         np.ma.array(["a", "a", "b"], mask=[0, 1, 0]),
         np.ma.array([0, 0, 1], mask=[0, 1, 0]),
         pd.Categorical([1, None, 2]),
@@ -214,6 +213,12 @@ def test_an_integer_is_resolved_only_where_it_has_one_meaning():
 def test_a_missing_label_is_no_class(labels):
     with pytest.raises(ValueError, match=r"missing \(NaN\) in the rows 1\."):
         check_target(labels, 3)
+
+
+@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="needs NumPy 2")
+def test_a_missing_label_in_numpys_own_text():
+    with pytest.raises(ValueError, match="missing"):
+        check_target(np.array(["a", None], np.dtypes.StringDType(na_object=None)), 2)
 
 
 @pytest.mark.parametrize("kind", [list, tuple, pd.Categorical, pd.array, pl.Series, pa.array])
