@@ -8,7 +8,7 @@ import sys
 import numba
 import pytest
 
-from rase_builtins.kernels.fingerprint import fingerprint
+from rase_builtins.kernels.cache_key import code_digest
 
 SOURCES = {
     "__init__": "",
@@ -148,10 +148,10 @@ def test_new_versions_replace_old_ones(package):
 def test_the_vector_operators_are_part_of_a_bundled_kernel(monkeypatch, tmp_path):
     from rase_builtins.kernels import linalg, simd
 
-    before = fingerprint(linalg.factorize)
+    before = code_digest(linalg.factorize)
     (tmp_path / "simd.py").write_text("# another release")
     monkeypatch.setattr(simd, "__file__", str(tmp_path / "simd.py"))
-    assert fingerprint(linalg.factorize) != before
+    assert code_digest(linalg.factorize) != before
 
 
 DAMAGE = {

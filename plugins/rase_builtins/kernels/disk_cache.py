@@ -12,7 +12,7 @@ from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.serialize import dumps
 from numba.core.sigutils import normalize_signature
 
-from rase_builtins.kernels.fingerprint import fingerprint, layout
+from rase_builtins.kernels.cache_key import code_digest, layout
 
 
 class KernelCache(FunctionCache):
@@ -54,9 +54,9 @@ class KernelCache(FunctionCache):
         self._files.flush()
 
     @cached_property
-    def _fingerprint(self) -> str:
+    def _digest(self) -> str:
         # This waits for the first call, by which time all that the kernel calls is defined.
-        return fingerprint(self._py_func)
+        return code_digest(self._py_func)
 
     @cached_property
     def _files(self) -> Any:
@@ -64,12 +64,12 @@ class KernelCache(FunctionCache):
         function = self._py_func
         name = f"{function.__module__.rpartition('.')[2]}.{function.__qualname__}"
         name = f"{name}.{sys.implementation.cache_tag}".replace("<", "").replace(">", "")
-        return IndexDataCacheFile(self.cache_path, name, self._fingerprint)
+        return IndexDataCacheFile(self.cache_path, name, self._digest)
 
     def _seal(self, key: str, payload: bytes) -> bytes:
         """Tie machine code to its key: a race or a full disk can leave an index that misleads."""
         return hashlib.sha256(
-            f"{numba.__version__}{self._fingerprint}{key}".encode() + payload
+            f"{numba.__version__}{self._digest}{key}".encode() + payload
         ).digest()
 
 

@@ -14,7 +14,7 @@ from numba import types
 _LIBRARIES = {"numba", "llvmlite", "numpy", *sys.stdlib_module_names}
 
 
-def fingerprint(function: Callable[..., Any]) -> str:
+def code_digest(function: Callable[..., Any]) -> str:
     """Digest a function, all that it calls, their source files and the constants that they read.
 
     The loaded code counts beside its file, as an upgrade may replace the file under a process.
