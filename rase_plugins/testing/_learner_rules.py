@@ -222,7 +222,11 @@ class LearnerRules:
         advice = "A shortcut changes only the speed. Make {} equal refitting, or remove it."
         has_likelihood = "predict_log_proba" in self.methods
         for name, applies in (
-            ("deviance", has_likelihood or not data.n_classes),
+            (
+                "deviance",
+                has_likelihood
+                or (not data.n_classes and getattr(self.learner, "is_gaussian", True)),
+            ),
             ("divergence", has_likelihood),
         ):
             if applies and self._overrides(name):

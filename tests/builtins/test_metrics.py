@@ -24,7 +24,9 @@ ORACLES = {
     "balanced_error": lambda y, p, **w: (
         1 - metrics.balanced_accuracy_score(y, p.argmax(axis=1), **w)
     ),
-    "brier": lambda y, p, **w: metrics.brier_score_loss(y, p, scale_by_half=True, **w),
+    "brier": lambda y, p, **w: (
+        np.average(((p - np.eye(p.shape[1])[y]) ** 2).sum(axis=1), weights=w["sample_weight"]) / 2
+    ),
     "log_loss": metrics.log_loss,
     "auc": negative_auc,
 }

@@ -2,12 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from inspect import signature
+from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.metrics import get_scorer, get_scorer_names
 
-from rase_builtins.criteria import metric_kernels
+from rase_builtins.criteria import metric_kernels, scorers
+from rase_builtins.criteria.bare_function import BareFunction
+from rase_builtins.weights import are_equal, rows_in_proportion
 from rase_core.arrays import Array, frozen
 from rase_core.errors import IncompatibleError, name_of
 from rase_core.protocols.learner import SMALLEST_PROBABILITY, Method
@@ -103,38 +107,74 @@ _FOR_CLASSES = {
 _FOR_NUMBERS = {"squared_error": Metric(squared_error), "absolute_error": Metric(absolute_error)}
 
 
-def _one_at_a_time(function: Callable[..., float], n_classes: int) -> Metric:
-    """Wrap a function in the style of ``sklearn.metrics``, which may be a score or a loss."""
-    names = list(signature(function).parameters)
-    wants_proba = bool(n_classes) and bool({"y_score", "y_proba", "y_prob"} & set(names[1:2]))
+def _one_at_a_time(
+    loss: Callable[..., float], y: Array, predictions: Array, weights: Array, takes_weights: bool
+) -> Array:
+    """Return each candidate's ``loss(y, predictions)``, or +inf where that is undefined."""
+    options = {"sample_weight": weights} if takes_weights else {}
+    if not takes_weights and not are_equal(weights):
+        rows = rows_in_proportion(weights)
+        y, predictions = y[rows], predictions[:, rows]
+    values, errors = np.full(len(predictions), np.nan), []
+    for b, row in enumerate(predictions):
+        try:
+            with np.errstate(all="ignore"):
+                values[b] = loss(y, row, **options)
+        except ValueError as error:  # such as a negative mean in a Poisson deviance
+            errors.append(error)
+    if errors and len(errors) == len(predictions):
+        raise errors[0]
+    return np.where(np.isnan(values), np.inf, values)
+
+
+def _of_scorer(scorer: Any, labels: Array | None) -> Metric:
+    loss = partial(scorers.loss, scorer, labels)
 
     def losses(y: Array, predictions: Array, weights: Array) -> Array:
-        options = {"sample_weight": weights} if "sample_weight" in names else {}
-        if n_classes:
-            perfect, wrong = y, (y + 1) % n_classes
-        else:
-            perfect, wrong = y, y + np.ptp(y) + 1
-        if wants_proba:
-            outputs = 1 if n_classes == 2 else slice(None)
-            predictions = predictions[:, :, outputs]
-            perfect, wrong = np.eye(n_classes)[[perfect, wrong]][:, :, outputs]
-        values = np.array([function(y, row, **options) for row in (perfect, wrong, *predictions)])
-        return -values[2:] if values[0] > values[1] else values[2:]
+        try:
+            return _one_at_a_time(loss, y, predictions, weights, not are_equal(weights))
+        except TypeError as error:  # a scorer has no public way to say that it takes no weights
+            if "sample_weight" not in str(error):
+                raise
+        return _one_at_a_time(loss, y, predictions, weights, False)
 
-    return Metric(losses, "predict_proba" if wants_proba else "predict")
+    return Metric(losses, scorers.method_of(scorer, labels))
 
 
-def as_metric(metric: Any, n_classes: int) -> Metric:
-    """Interpret a name, a `Metric`, or a function ``(y_true, y_pred)`` of one candidate."""
+def _of_function(function: Callable[..., Any], labels: Array | None) -> Metric:
+    bare = BareFunction(function, labels)
+
+    def losses(y: Array, predictions: Array, weights: Array) -> Array:
+        bare.settle_direction(y)
+        return _one_at_a_time(bare, y, predictions, weights, bare.takes_weights)
+
+    return Metric(losses, bare.method)
+
+
+def as_metric(metric: Any, n_classes: int, labels: ArrayLike | None = None) -> Metric:
+    """Interpret a name, a `Metric`, a scikit-learn scorer or a function ``(y_true, y_pred)``.
+
+    ``labels`` are what the codes 0..K-1 stand for; by default, themselves.
+    """
     if isinstance(metric, Metric):
         return metric
+    classes = None
+    if n_classes:
+        classes = np.arange(n_classes) if labels is None else np.array(np.asarray(labels).tolist())
+    if scorers.is_scorer(metric):
+        return _of_scorer(metric, classes)
     if callable(metric):
-        return _one_at_a_time(metric, n_classes)
+        return _of_function(metric, classes)
     known = _FOR_CLASSES if n_classes else _FOR_NUMBERS
     if metric == "auto":
         return next(iter(known.values()))
-    if metric in known:
+    if metric in list(known):
         return known[metric]
-    if metric in _FOR_CLASSES:
+    if metric in list(_FOR_CLASSES):
         raise IncompatibleError(f"the metric {metric!r} needs classes, not a numeric response")
-    raise ValueError(f"Unknown metric {metric!r}. Choose from {', '.join(known)}, or a function.")
+    if metric in get_scorer_names():
+        return _of_scorer(get_scorer(metric), classes)
+    raise ValueError(
+        f"Unknown metric {metric!r}. Choose from {', '.join(known)}, or pass a scikit-learn "
+        "scorer, its name or a function."
+    )

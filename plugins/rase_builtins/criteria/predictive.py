@@ -1,29 +1,67 @@
 """Criteria that apply a metric to predictions."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from sklearn.base import BaseEstimator
 
-from rase_builtins.criteria.metrics import as_metric
+from rase_builtins.criteria.metrics import Metric, as_metric
 from rase_core.arrays import Array
 from rase_core.protocols.candidates import Candidates
+from rase_core.protocols.data import Data
 from rase_core.protocols.learner import Method
 
 
 class PredictiveCriterion(BaseEstimator):
-    """The base of criteria that measure how well a candidate predicts some rows."""
+    """The base of criteria that apply a metric to the predictions of some rows.
+
+    A subclass overrides `predictions`.
+
+    Parameters
+    ----------
+    metric : str, Metric, scorer or callable, default="auto"
+        As in `CrossValidation`.
+
+    Attributes
+    ----------
+    measures_prediction : bool
+        True: the score is a loss of predictions, so different learners can be compared by it.
+    """
+
+    measures_prediction = True
 
     def __init__(self, metric: Any = "auto") -> None:
         self.metric = metric
 
     def __call__(self, candidates: Candidates) -> Array:
         """Return each candidate's loss."""
-        metric = as_metric(self.metric, candidates.n_classes)
-        return metric.function(*self._predictions(candidates, metric.method))
+        metric = candidates.data.memo(self.metric_for)
+        return metric.function(*self.predictions(candidates, metric.method))
 
-    def _predictions(self, candidates: Candidates, method: Method) -> tuple[Array, Array, Array]:
-        """Return some rows' true values, their predictions and their weights."""
-        raise NotImplementedError
+    def metric_for(self, data: Data) -> Metric:
+        """Return ``metric`` as a `Metric` for these rows."""
+        return as_metric(self.metric, data.n_classes)
+
+    def predictions(self, candidates: Candidates, method: Method) -> tuple[Array, Array, Array]:
+        """Choose m rows and predict them.
+
+        Parameters
+        ----------
+        candidates : Candidates
+            The B candidates to score.
+        method : {"predict", "predict_proba", "predict_log_proba"}
+            The predictions that the metric needs.
+
+        Returns
+        -------
+        y : ndarray of shape (m,)
+            The true class codes or responses.
+        predictions : ndarray of shape (B, m) or (B, m, K)
+            Each candidate's predictions.
+        weights : ndarray of shape (m,)
+            The rows' weights.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define predictions().")
 
 
 class Training(PredictiveCriterion):
@@ -31,7 +69,7 @@ class Training(PredictiveCriterion):
 
     Parameters
     ----------
-    metric : str, Metric or callable, default="auto"
+    metric : str, Metric, scorer or callable, default="auto"
         As in `CrossValidation`.
     """
 
@@ -40,7 +78,8 @@ class Training(PredictiveCriterion):
         """Either "auc" or "training"."""
         return "auc" if self.metric == "auc" else "training"
 
-    def _predictions(self, candidates: Candidates, method: Method) -> tuple[Array, Array, Array]:
+    def predictions(self, candidates: Candidates, method: Method) -> tuple[Array, Array, Array]:
+        """Predict the training rows."""
         return candidates.y, candidates.predict(method=method), candidates.weights
 
 
@@ -49,13 +88,14 @@ class Validation(PredictiveCriterion):
 
     Parameters
     ----------
-    metric : str, Metric or callable, default="auto"
+    metric : str, Metric, scorer or callable, default="auto"
         As in `CrossValidation`.
     """
 
     name = "validation"
 
-    def _predictions(self, candidates: Candidates, method: Method) -> tuple[Array, Array, Array]:
+    def predictions(self, candidates: Candidates, method: Method) -> tuple[Array, Array, Array]:
+        """Predict the validation rows."""
         if candidates.data.validation is None:
             raise ValueError("The criterion 'validation' needs validation_data=(X, y).")
         table, y, weights = candidates.data.validation
@@ -67,13 +107,14 @@ class LeaveOneOut(PredictiveCriterion):
 
     Parameters
     ----------
-    metric : str, Metric or callable, default="auto"
+    metric : str, Metric, scorer or callable, default="auto"
         As in `CrossValidation`.
     """
 
     name = "loo"
 
-    def _predictions(self, candidates: Candidates, method: Method) -> tuple[Array, Array, Array]:
+    def predictions(self, candidates: Candidates, method: Method) -> tuple[Array, Array, Array]:
+        """Predict each row from the others."""
         return candidates.y, candidates.leave_one_out(method), candidates.weights
 
 
@@ -82,13 +123,15 @@ class CrossValidation(PredictiveCriterion):
 
     Parameters
     ----------
-    cv : int, splitter or list of (train, test), default=5
-        A number of folds is stratified by class, and keeps groups whole. A splitter or a list
-        indexes the rows as they were given to ``fit``.
-    metric : str, Metric or callable, default="auto"
+    cv : int, splitter or iterable of (train, test), default=5
+        A number of folds is stratified by class, and keeps groups whole. A splitter or an
+        iterable indexes the rows as they were given to ``fit``.
+    metric : str, Metric, scorer or callable, default="auto"
         "error", "balanced_error", "brier", "log_loss" or "auc" for classes; "squared_error" or
-        "absolute_error" for numbers. "auto" is the first of each. A function in the style of
-        ``sklearn.metrics`` may be a loss or a score, and is called once for each candidate.
+        "absolute_error" for numbers. "auto" is the first of each. A scikit-learn scorer, or its
+        name, sees the labels as they were given. A function ``(y_true, y_pred)`` sees class
+        codes; whether it is a loss or a score is settled by comparing perfect predictions with
+        shuffled ones. Both are called once for each candidate, which loses if they give NaN.
     """
 
     name = "cv"
@@ -97,6 +140,12 @@ class CrossValidation(PredictiveCriterion):
         self.cv = cv
         self.metric = metric
 
-    def _predictions(self, candidates: Candidates, method: Method) -> tuple[Array, Array, Array]:
+    def __setattr__(self, name: str, value: Any) -> None:
+        # A generator can be read once and cannot be cloned, whether __init__ or set_params got it.
+        is_generator = name == "cv" and isinstance(value, Iterator)
+        super().__setattr__(name, list(value) if is_generator else value)
+
+    def predictions(self, candidates: Candidates, method: Method) -> tuple[Array, Array, Array]:
+        """Predict the test rows of every split."""
         rows, predictions = candidates.held_out(self.cv, method)
         return candidates.y[rows], predictions, candidates.weights[rows]

@@ -68,9 +68,7 @@ class KernelCache(FunctionCache):
 
     def _seal(self, key: str, payload: bytes) -> bytes:
         """Tie machine code to its key: a race or a full disk can leave an index that misleads."""
-        return hashlib.sha256(
-            f"{numba.__version__}{self._digest}{key}".encode() + payload
-        ).digest()
+        return hashlib.sha256(f"{numba.__version__}{self._digest}{key}".encode() + payload).digest()
 
 
 def _key(signature: Any, codegen: Any) -> str:

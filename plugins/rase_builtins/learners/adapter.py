@@ -1,11 +1,13 @@
 """Learners that fit one scikit-learn style estimator for each subspace."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.dummy import DummyClassifier
 from sklearn.pipeline import Pipeline
@@ -13,15 +15,17 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from rase_builtins.kernels.moments import spread
+from rase_builtins.learners.likelihood import GAUSSIAN, tweedie_deviance, tweedie_power
+from rase_builtins.weights import are_equal, rows_in_proportion
 from rase_core.arrays import Array
-from rase_core.errors import PluginError
+from rase_core.errors import IncompatibleError, PluginError
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Table
 from rase_core.protocols.learner import Learner, Method, TableModels, log_of
 from rase_core.protocols.storable import Storable
 
 _MARGIN_SLOPE = 2.0  # a margin of 1 then reads as a probability of 0.88
-_MOST_REPEATS = 4
+_IMMUTABLE = (type(None), int, float, str)
 
 
 @dataclass(eq=False)
@@ -91,31 +95,54 @@ def _probabilities(estimator: Any, X: Array) -> Array:
 
 
 class EstimatorLearner(Learner):
-    """The base of learners that are not batched. A subclass says how to fit one subspace."""
+    """The base of learners that fit one subspace at a time. A subclass overrides `fitter`.
+
+    Attributes
+    ----------
+    standardizes_columns : bool
+        Whether the estimators see each column with mean 0 and variance 1. True by default.
+    standardizes_response : bool
+        The same for a numeric response. Predictions are in the original units.
+    """
 
     is_batched = False
-    _standardizes_response = True
+    standardizes_response = True
 
-    def _fitter(self, data: Data) -> Callable[[Array], Any]:
-        """Return a function from the columns of one subspace to a fitted estimator."""
-        raise NotImplementedError
-
-    def _standardizes(self) -> bool:
+    @property
+    def standardizes_columns(self) -> bool:
+        """True, unless a subclass says otherwise."""
         return True
+
+    def fitter(self, data: Data) -> Callable[[Array], Any]:
+        """Prepare to fit many subspaces to the same rows.
+
+        Parameters
+        ----------
+        data : Data
+            The rows, for their ``y`` and ``weights``. They may lack a class, but hold two.
+
+        Returns
+        -------
+        callable
+            A function from one subspace's columns, of shape (n, d), to a new fitted object with
+            ``predict``, and perhaps ``predict_proba`` or ``decision_function``. If it raises
+            ``LinAlgError`` or ``FloatingPointError``, that subspace loses.
+        """
+        raise NotImplementedError(f"{type(self).__name__} must define fitter(data).")
 
     def fit_batch(self, data: Data, batch: Batch) -> EstimatorModels:
         """Fit one estimator on each subspace."""
         used, local = batch.compact()
         center, scale = data.center[used], data.scale[used]
-        if not self._standardizes():
+        if not self.standardizes_columns:
             center, scale = np.zeros_like(center), np.ones_like(scale)
         models = EstimatorModels(local, used, center, scale, data.n_classes, [])
         X = models.inputs(data)
-        if self._standardizes_response and not data.n_classes:
+        if self.standardizes_response and not data.n_classes:
             models.response_center, models.response_scale = float(data.y.mean()), spread(data.y)
             data = replace(data, y=(data.y - models.response_center) / models.response_scale)
         has_one_class = data.n_classes and np.ptp(data.y) == 0
-        fit = clone_and_fit(DummyClassifier(), data) if has_one_class else self._fitter(data)
+        fit = clone_and_fit(DummyClassifier(), data) if has_one_class else self.fitter(data)
         for subspace in local:
             try:
                 models.estimators.append(fit(X[:, subspace]))
@@ -144,22 +171,49 @@ def clone_and_fit(estimator: Any, data: Data) -> Callable[[Array], Any]:
     prefix, final = _last_step(template)
     rows: Any = slice(None)
     options = {}
-    if np.ptp(data.weights) > 1e-12 and has_fit_parameter(final, "sample_weight"):
-        options[f"{prefix}sample_weight"] = data.weights.copy()
-    elif np.ptp(data.weights) > 1e-12:
-        # An estimator that takes no weights gets each row in proportion to its weight.
-        copies = np.cumsum(data.weights) * min(1 / data.weights.min(), _MOST_REPEATS)
-        rows = np.arange(data.n_samples).repeat(np.diff(copies.round().astype(int), prepend=0))
+    if not are_equal(data.weights) and has_fit_parameter(final, "sample_weight"):
+        for step in (prefix, *_steps_that_request_weights(template)):
+            options[f"{step}sample_weight"] = data.weights.copy()
+    elif not are_equal(data.weights):
+        rows = rows_in_proportion(data.weights)
     y = data.y[rows].copy()
-    if data.n_classes and not data.class_weights.all():
-        return lambda X: _Recoded(clone(template), y).fit(X[rows], options)
+    lacks_a_class = data.n_classes and not data.class_weights.all()
+    # With nothing in it that a fit could change, a shallow copy is a clone.
+    is_flat = all(isinstance(value, _IMMUTABLE) for value in vars(template).values())
+    is_plain = is_flat and type(template).__module__.startswith("sklearn.")
+    is_validated = False
 
     def fit(X: Array) -> Any:
-        model = clone(template)
-        model.fit(X[rows], y, **options)
+        nonlocal is_validated
+        model = copy(template) if is_plain else clone(template)
+        # The options name their steps, which metadata routing forbids. Parameters are checked
+        # by the first fit. Only a plain estimator is sure to make no NaN of its own on the way.
+        with config_context(
+            enable_metadata_routing=False,
+            skip_parameter_validation=is_validated or None,
+            assume_finite=bool(is_plain and np.isfinite(X).all()) or None,
+        ):
+            if lacks_a_class:
+                model = _Recoded(model, y).fit(X[rows], options)
+            else:
+                model.fit(X[rows], y, **options)
+        is_validated = True
         return model
 
     return fit
+
+
+def _steps_that_request_weights(estimator: Any, prefix: str = "") -> Iterator[str]:
+    """Yield the prefix of each step on which ``set_fit_request(sample_weight=True)`` was called."""
+    if isinstance(estimator, Pipeline):
+        for name, step in estimator.steps:
+            yield from _steps_that_request_weights(step, f"{prefix}{name}__")
+    elif (
+        hasattr(estimator, "get_metadata_routing")
+        and has_fit_parameter(estimator, "sample_weight")
+        and estimator.get_metadata_routing().consumes("fit", ["sample_weight"])
+    ):
+        yield prefix
 
 
 class _Recoded:
@@ -192,7 +246,8 @@ class Adapter(EstimatorLearner):
         A classifier or a regressor.
     """
 
-    _standardizes_response = False
+    standardizes_columns = False
+    standardizes_response = False
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
@@ -222,11 +277,28 @@ class Adapter(EstimatorLearner):
         """Whether the estimator has ``predict_proba`` or ``decision_function``."""
         return _gives_scores(self.estimator)
 
-    def _standardizes(self) -> bool:
-        return False
+    @property
+    def is_gaussian(self) -> bool:
+        """Whether a regressor's deviance is n log(RSS / n)."""
+        return tweedie_power(self.estimator) == GAUSSIAN
 
-    def _fitter(self, data: Data) -> Callable[[Array], Any]:
+    def fitter(self, data: Data) -> Callable[[Array], Any]:
+        """Fit a clone of the estimator."""
         return clone_and_fit(self.estimator, data)
+
+    def deviance(self, data: Data, batch: Batch) -> Array:
+        """Return a Poisson, gamma or Tweedie regressor's own deviance, and refuse other losses."""
+        if data.n_classes or (power := tweedie_power(self.estimator)) == GAUSSIAN:
+            return NotImplemented
+        if power is None:
+            raise IncompatibleError(
+                "it is not a least-squares, Poisson, gamma or Tweedie model, so its deviance is "
+                "unknown (Learner.deviance)"
+            )
+        models = self.fit_batch(data, batch)
+        means = models.evaluate(data, "predict")
+        deviances = [tweedie_deviance(data.y, each, data.weights, power) for each in means]
+        return np.where(models.ok, deviances, np.inf)
 
     def n_parameters(self, data: Data, batch: Batch) -> Array:
         """Return (K - 1) d, or d for regression, if the estimator is a linear model."""

@@ -71,7 +71,8 @@ class XGBoost(EstimatorLearner):
         self.learning_rate = learning_rate
         self.params = params
 
-    def _fitter(self, data: Data) -> Callable[[Array], Any]:
+    def fitter(self, data: Data) -> Callable[[Array], Any]:
+        """Train a booster."""
         import xgboost  # slow to import, and most fits never need it
 
         params: dict[str, Any] = {"objective": "binary:logistic"}

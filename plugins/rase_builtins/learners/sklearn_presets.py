@@ -39,10 +39,13 @@ class SVM(EstimatorLearner):
         self.gamma = gamma
         self.scale = scale
 
-    def _standardizes(self) -> bool:
+    @property
+    def standardizes_columns(self) -> bool:
+        """As ``scale`` says."""
         return self.scale
 
-    def _fitter(self, data: Data) -> Callable[[Array], Any]:
+    def fitter(self, data: Data) -> Callable[[Array], Any]:
+        """Fit scikit-learn's classifier or regressor."""
         machine = SVC if data.n_classes else SVR
         return clone_and_fit(machine(C=self.C, kernel=self.kernel, gamma=self.gamma), data)
 
@@ -67,6 +70,7 @@ class RandomForest(EstimatorLearner):
         self.n_estimators = n_estimators
         self.min_samples_leaf = min_samples_leaf
 
-    def _fitter(self, data: Data) -> Callable[[Array], Any]:
+    def fitter(self, data: Data) -> Callable[[Array], Any]:
+        """Fit scikit-learn's classifier or regressor."""
         forest = RandomForestClassifier if data.n_classes else RandomForestRegressor
         return clone_and_fit(forest(**self.get_params()), data)
