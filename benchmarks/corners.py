@@ -65,7 +65,7 @@ def pairs(options):
                 model.set_params(max_features="published", max_samples=None, n_iter=0, **QUIET)
                 try:
                     taken = seconds(
-                        lambda: model.fit(X, target, validation_data=(X, target), **extras),  # noqa: B023
+                        lambda: model.fit(X, target, X_val=X, y_val=target, **extras),  # noqa: B023
                         1 + (n_groups > 1),
                     )
                 except ValueError:  # a pair that makes no sense

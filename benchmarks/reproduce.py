@@ -41,7 +41,7 @@ def held_out_errors(setting, n_rows, method, n_iter, folder, seed):
     learner, criterion = CLASSIFIERS[method]
     model = rase.RaSEClassifier.as_published(learner, n_iter, criterion=criterion)
     model.set_params(tracking=False, verbose=False, random_state=seed)
-    model.fit(X, y, validation_data=(new, truth))
+    model.fit(X, y, X_val=new, y_val=truth)
     return [100 * result.metrics["validation_error"] for result in model.history_]
 
 

@@ -23,7 +23,7 @@ X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_sta
 model = rase.RaSEClassifier(
     ["lda", "qda"], n_estimators=200, n_candidates=300, max_features=6, n_iter=2, random_state=0
 )
-model.fit(X_train, y_train, validation_data=(X_test, y_test))
+model.fit(X_train, y_train, X_val=X_test, y_val=y_test)
 
 displays = {
     "ranking": plotting.FeatureRankingDisplay.from_estimator(model, n_features=15),

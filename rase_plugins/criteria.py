@@ -4,6 +4,7 @@ from rase_builtins.criteria.information import AIC, BIC, EBIC, RIC, SizePenalty
 from rase_builtins.criteria.metrics import Metric
 from rase_builtins.criteria.nonparametric import NonparametricRIC
 from rase_builtins.criteria.predictive import CrossValidation, LeaveOneOut, Training, Validation
+from rase_builtins.criteria.racing import Race
 
 __all__ = [
     "AIC",
@@ -14,6 +15,7 @@ __all__ = [
     "LeaveOneOut",
     "Metric",
     "NonparametricRIC",
+    "Race",
     "SizePenalty",
     "Training",
     "Validation",

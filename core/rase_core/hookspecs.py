@@ -39,7 +39,7 @@ def rase_fit_start(run: Run) -> None:
 
 @hookspec
 def rase_progress(run: Run, done: int, total: int) -> None:
-    """Note that ``done`` of at most ``total`` groups have been searched."""
+    """Note that ``done`` of at most ``total`` contests have been decided."""
 
 
 @hookspec

@@ -5,6 +5,7 @@ from typing import Any
 from rase_builtins.criteria.information import AIC, BIC, EBIC, RIC
 from rase_builtins.criteria.nonparametric import NonparametricRIC
 from rase_builtins.criteria.predictive import CrossValidation, LeaveOneOut, Training, Validation
+from rase_builtins.criteria.racing import Race
 from rase_builtins.learners.boosting import XGBoost
 from rase_builtins.learners.gamma import Gamma
 from rase_builtins.learners.gaussian import LDA, QDA
@@ -35,7 +36,7 @@ def rase_learners() -> dict[str, Any]:
 def rase_criteria() -> dict[str, Any]:
     """Name the bundled criteria."""
     predictive = CrossValidation(), LeaveOneOut(), Training(), Validation(), Training("auc")
-    return _by_name(RIC(), NonparametricRIC(), AIC(), BIC(), EBIC(), *predictive)
+    return _by_name(RIC(), NonparametricRIC(), AIC(), BIC(), EBIC(), *predictive, Race())
 
 
 @hookimpl

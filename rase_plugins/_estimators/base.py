@@ -1,7 +1,5 @@
-"""The loop of rounds that the classifier, the regressor and the screener share."""
+"""What every estimator on the engine does: check the input, resolve a recipe, run, publish."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,43 +8,35 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from rase_core.arrays import Array
-from rase_core.engine.block import Plan
-from rase_core.engine.evidence import Evidence
-from rase_core.engine.round import Engine, Job, Lineage, Outcome
+from rase_core.engine.loop import Model, finish, iterate, kept_round
+from rase_core.engine.ranking import pooled_eta
+from rase_core.engine.recipe import Recipe
+from rase_core.engine.state import State
 from rase_core.protocols.data import Data
-from rase_core.protocols.events import RoundResult
-from rase_core.protocols.learner import Learner
-from rase_plugins._estimators.observed import ObservedEstimator, Reporter, digest_of
-from rase_plugins._inputs.features import check_features, feature_names
-from rase_plugins._inputs.labels import check_same_order, check_target
+from rase_plugins._estimators.observed import ObservedEstimator, Reporter
+from rase_plugins._estimators.resuming import (
+    Checkpoint,
+    check_same_fit,
+    digest_of_data,
+    earlier_fit,
+    keep_checkpoint,
+)
+from rase_plugins._inputs.features import feature_names
 from rase_plugins._inputs.training import training_data
-from rase_plugins._plugins.lookup import NamedLearner, Resolver, check_tasks, is_auto, nan_refusers
-from rase_plugins._plugins.registration import build_registry
-from rase_plugins._recipes import defaults
-from rase_plugins._recipes.published import PUBLISHED_CANDIDATES
-from rase_plugins._recipes.resolve import describe, make_plan, plan_parameters
-
-
-@dataclass(frozen=True, eq=False)
-class SearchState:
-    """What a warm start resumes from: the model's lineage, and one for each out-of-bag fold."""
-
-    lineage: Lineage
-    held_out: list[Lineage]
-    evidence: Evidence | None = None
+from rase_plugins._plugins.lookup import Lookup
+from rase_plugins._recipes.defaults import Predicting
+from rase_plugins._recipes.record import logged_parameters, spec_of_recipe
+from rase_plugins._recipes.resolve import resolve
 
 
 class SubspaceSearch(ObservedEstimator):
     """The base of the estimators that run on the engine."""
 
     learner: Any
-    criterion: Any
-    n_candidates: Any
-    n_iter: Any
     warm_start: bool
+    checkpoint: Any
     n_jobs: int | None
-    _collects_evidence: ClassVar[bool] = False
-    _decay: ClassVar[float] = 1.0
+    _rules: ClassVar[Predicting]
 
     def fit(
         self,
@@ -54,172 +44,100 @@ class SubspaceSearch(ObservedEstimator):
         y: Any,
         sample_weight: Any = None,
         groups: Any = None,
-        validation_data: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
     ) -> Self:
         """Search for subspaces.
 
         Parameters
         ----------
-        X : array-like, DataFrame or sparse matrix of shape (n, p)
-            The features.
+        X : array-like, DataFrame, sparse matrix or AnnData of shape (n, p)
+            The features. Gaps are NaN.
         y : array-like of shape (n,)
             The labels or responses.
         sample_weight : array-like of shape (n,), optional
             Row weights. Only their ratios matter, and a row of weight 0 is dropped.
         groups : array-like of shape (n,), optional
             Rows of one group, such as replicates, never fall on both sides of a split.
-        validation_data : (X, y), optional
-            Rows for the criterion "validation" and for each round's ``validation_error``.
+        X_val, y_val : array-like, optional
+            Rows for the criterion "validation" and for each round's ``validation_error``. In a
+            pipeline, list ``X_val`` in its ``transform_input``.
 
         Returns
         -------
         self
         """
         with self._reporting() as reporter:
-            resolver = Resolver(reporter.registry)
-            chosen = resolver.learners(self.learner) if self._names_learners() else None
-            self._nan_refusers = [self.learner] if chosen is None else nan_refusers(chosen)
-            check_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
-            X = check_features(self, X, reset=True, refusers=self._nan_refusers)
-            given, y = y, check_target(y, len(X))
-            task = self._task(given, y, chosen)
-            learners = chosen or resolver.learners(self._default_learners(task))
-            check_tasks(learners, task)
-            data, classes = training_data(
+            lookup = Lookup(reporter.registry)
+            data = training_data(
                 self,
                 X,
                 y,
-                has_classes=task == "classification",
-                refusers=self._nan_refusers,
-                sample_weight=sample_weight,
-                groups=groups,
-                validation_data=validation_data,
+                lambda given, values: self._task(given, values, lookup),
+                sample_weight,
+                groups,
+                X_val,
+                y_val,
             )
-            if classes is not None:
-                self.classes_ = classes
-            else:
-                self.__dict__.pop("classes_", None)
-            is_resuming = self.warm_start and hasattr(self, "record_")
-            seed = self.record_.seed if is_resuming else self._draw_seed()
-            plan = make_plan(self, resolver, learners, data, seed)
-            params = plan_parameters(plan) | self._own_parameters(data, plan)
-            digest = digest_of(data.columns, data.y, data.weights, data.groups)
-            iterations = self._iterations(data, plan)
-            if is_resuming:
-                self._check_resumable(params, digest, iterations[1])
-            else:
-                self.history_, self._state = [], SearchState(Lineage.fresh(plan), [])
-            params["n_iter"] = describe(
-                self.n_iter if iterations[0] < iterations[1] else iterations[0]
+            earlier = earlier_fit(self)
+            seed = earlier.record.seed if earlier else self._draw_seed()
+            recipe = resolve(self._parameters(data), self._rules, data, lookup, seed)
+            spec, digest = spec_of_recipe(recipe, lookup), digest_of_data(data)
+            if earlier:
+                check_same_fit(self, earlier, recipe, spec, digest)
+            reporter.start(
+                logged_parameters(recipe),
+                seed,
+                lookup.origins,
+                (len(data.stored_at), data.n_features),
+                digest,
+                spec,
+                earlier.run_id if earlier else None,
             )
-            reporter.start(params, seed, resolver.origins, X.shape, digest)
-            self._run_rounds(data, plan, iterations, reporter)
+            self._run(recipe, data, earlier.state if earlier else State(), reporter)
         return self
 
-    def _task(self, given: Any, y: Array, learners: list[NamedLearner] | None) -> str:
-        """Return "classification" or "regression"."""
+    def _task(self, given: Any, y: Array, lookup: Lookup) -> str:
+        """Return the kind of outcome, from y as it was given and as an array."""
         raise NotImplementedError
 
-    def _names_learners(self) -> bool:
-        """Return False if ``learner`` is a rule that depends on the task."""
-        return not is_auto(self.learner)
+    def _parameters(self, data: Data) -> dict[str, Any]:
+        return self.get_params(deep=False)
 
-    def _default_learners(self, task: str) -> Any:
-        return defaults.LEARNERS[task]
+    def _run(self, recipe: Recipe, data: Data, state: State, reporter: Reporter) -> None:
+        """Run the rounds that are missing, and announce each as soon as it is sure to be kept."""
+        self.history_ = []
+        rounds = iterate(recipe, data, state, self.n_jobs, reporter.progress)
+        latest: State | None = state
+        while latest:
+            self._state = latest
+            keep_checkpoint(self.checkpoint, Checkpoint(self.record_, self.run_id_, latest))
+            for result in latest.history[len(self.history_) : kept_round(recipe, latest) + 1]:
+                self.history_ = [*self.history_, result]
+                reporter.round_end(result)
+            latest = next(rounds, None)
+        # If the state lacks the kept round, as a file of format 1 does, its model stands already.
+        if len(self._state.history) - len(self._state.rounds) < len(self.history_):
+            self._publish(finish(recipe, data, self._state), recipe, data)
 
-    def _default_criterion(self, learners: list[Learner], has_classes: bool) -> Any:
-        return defaults.criterion_for(learners, has_classes)
-
-    def _default_size(self, learner: Learner, published_size: int) -> int:
-        """Return D for ``max_features="auto"``."""
-        return defaults.size_for(learner, published_size)
-
-    def _candidates_for(self, data: Data, max_size: int) -> int:
-        """Return B2 for ``n_candidates`` "auto" or "published"."""
-        if self.n_candidates == "published":
-            return PUBLISHED_CANDIDATES
-        return defaults.candidates_for(len(data.distinct_features))
-
-    def _own_parameters(self, data: Data, plan: Plan) -> dict[str, Any]:
-        """Check the subclass's own parameters, and return them resolved."""
-        raise NotImplementedError
-
-    def _iterations(self, data: Data, plan: Plan) -> tuple[int, int]:
-        """Return the fewest and the most iterations."""
-        raise NotImplementedError
-
-    def _rounds(
-        self, data: Data, engine: Engine, iterations: range, fewest: int
-    ) -> Iterator[tuple[Outcome, dict[str, float]]]:
-        """Search each round, and yield its outcome and metrics."""
-        raise NotImplementedError
-
-    def _groups_per_round(self, data: Data, plan: Plan) -> int:
-        return plan.n_groups
-
-    def _check_resumable(self, params: dict[str, Any], digest: str, last: int) -> None:
-        changed = [name for name, value in params.items() if self.record_.params.get(name) != value]
-        if changed or digest != self.record_.digest:
-            raise ValueError(
-                f"warm_start adds iterations to the same fit, but "
-                f"{', '.join(changed) or 'the data'} changed. Change only n_iter, or set "
-                "warm_start=False."
-            )
-        if last < self.n_iter_:
-            raise ValueError(
-                f"warm_start cannot go back from {self.n_iter_} iterations to {last}. Raise "
-                "n_iter, or set warm_start=False."
-            )
-
-    def _search(
-        self, data: Data, engine: Engine, iteration: int, seats: Array | None = None
-    ) -> Outcome:
-        job = Job(0, self._state.lineage, data, engine.plan.n_groups, seats)
-        (outcome,) = engine.run_round(iteration, [job])
-        evidence = self._state.evidence
-        evidence = (
-            evidence + outcome.evidence if evidence and outcome.evidence else outcome.evidence
-        )
-        self._state = replace(self._state, lineage=outcome.lineage, evidence=evidence)
-        return outcome
-
-    def _run_rounds(
-        self, data: Data, plan: Plan, iterations: tuple[int, int], reporter: Reporter
-    ) -> None:
-        for result in self.history_:
-            reporter.round_end(result)
-        remaining = range(len(self.history_), iterations[1] + 1)
-        advance = _counter(reporter, len(remaining) * self._groups_per_round(data, plan))
-        engine = Engine(plan, self.n_jobs, advance)
-        names = [contender.name for contender in plan.contenders]
-        for outcome, metrics in self._rounds(data, engine, remaining, iterations[0]):
-            self.n_iter_ = len(self.history_)
-            self.subspaces_ = [winner.subspace for winner in outcome.winners]
-            self.member_learners_ = [names[winner.contender] for winner in outcome.winners]
-            self.eta_ = outcome.eta
-            self.eta_by_learner_ = dict(zip(names, outcome.eta_by_learner, strict=True))
-            self.zeta_ = dict(zip(names, outcome.zeta.tolist(), strict=True))
-            metrics["mean_size"] = float(outcome.eta.sum())
-            result = RoundResult(
-                self.n_iter_, metrics, self.eta_, dict(self.eta_by_learner_), dict(self.zeta_)
-            )
-            self.history_ = [*self.history_, result]
-            reporter.round_end(result)
+    def _publish(self, model: Model, recipe: Recipe, data: Data) -> None:
+        """Set the fitted attributes."""
+        result, names = self.history_[-1], [contender.name for contender in recipe.contenders]
+        self.n_iter_: int = result.iteration
+        self.subspaces_ = list(model.members.batch)
+        self.member_learners_ = [names[index] for index in model.members.learner]
+        self.eta_, self.eta_standard_error_ = result.eta, model.eta_standard_error
+        self.eta_by_learner_, self.zeta_ = dict(result.eta_by_learner), dict(result.zeta)
+        self.ranking_: Any = result.ranking
+        self.identical_to_ = data.twin
 
     @property
     def feature_importances_(self) -> Array:
-        """eta, scaled to sum to 1."""
+        """eta, scaled to sum to 1. The first of some identical columns gets the eta of them all."""
         check_is_fitted(self)
-        return self.eta_ / self.eta_.sum()
-
-    @property
-    def eta_standard_error_(self) -> Array:
-        """The Monte Carlo standard error sqrt(eta (1 - eta) / B1), given the round's weights."""
-        check_is_fitted(self)
-        return np.sqrt(self.eta_ * (1 - self.eta_) / len(self.subspaces_))
-
-    def _ranks(self) -> Array:
-        return (-self.eta_).argsort(kind="stable").argsort() + 1
+        is_first = self.identical_to_ == np.arange(len(self.eta_))
+        pooled = np.where(is_first, pooled_eta(self.eta_, self.identical_to_), 0)
+        return pooled / pooled.sum() if pooled.any() else self.eta_ / self.eta_.sum()
 
     def ranking_table(self) -> pd.DataFrame:
         """Return the features from best to worst.
@@ -227,45 +145,27 @@ class SubspaceSearch(ObservedEstimator):
         Returns
         -------
         DataFrame
-            Indexed by column position, with ``feature``, ``rank``, ``eta``, ``standard_error``,
-            and for Super RaSE ``eta_<learner>`` for each learner.
+            Indexed by column position, with ``feature``, ``rank``, ``eta`` and
+            ``standard_error``. Several learners add ``eta_<learner>``. Identical columns add
+            ``pooled_eta``, by which the first of them is ranked, and ``copy_of`` for the rest.
         """
         check_is_fitted(self)
+        names, first = feature_names(self), self.identical_to_
         columns = {
-            "feature": feature_names(self),
-            "rank": self._ranks(),
+            "feature": names,
+            "rank": self.ranking_,
             "eta": self.eta_,
             "standard_error": self.eta_standard_error_,
         }
         if len(self.zeta_) > 1:
             columns |= {f"eta_{name}": eta for name, eta in self.eta_by_learner_.items()}
+        if (is_copy := (first >= 0) & (first != np.arange(len(first)))).any():
+            columns["pooled_eta"] = pooled_eta(self.eta_, first)
+            columns["copy_of"] = pd.Series(names[first]).where(is_copy)
         return pd.DataFrame(columns).sort_values("rank", kind="stable")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
-        tags.input_tags.sparse = True
-        tags.input_tags.allow_nan = self._accepts_nan()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
-
-    def _accepts_nan(self) -> bool:
-        if hasattr(self, "_nan_refusers"):
-            return not self._nan_refusers
-        try:
-            registry = build_registry(self.plugins or (), getattr(self, "_carried_plugins", None))
-            return self._names_learners() and not nan_refusers(
-                Resolver(registry).learners(self.learner)
-            )
-        except (ValueError, TypeError):  # fit reports a bad parameter; tags must not
-            return False
-
-
-def _counter(reporter: Reporter, total: int) -> Callable[[int], None]:
-    done = 0
-
-    def advance(count: int) -> None:
-        nonlocal done
-        done += count
-        reporter.progress(done, total)
-
-    return advance

@@ -1,5 +1,6 @@
 """Scores subspaces of the caller's choosing."""
 
+from functools import partial
 from typing import Any
 
 from sklearn.base import BaseEstimator
@@ -9,11 +10,9 @@ from rase_core.arrays import Array
 from rase_core.engine.scoring import score_batch
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.candidates import Folds
-from rase_plugins._inputs.features import check_features
-from rase_plugins._inputs.labels import check_same_order, check_target
 from rase_plugins._inputs.task import infer_task
 from rase_plugins._inputs.training import training_data
-from rase_plugins._plugins.lookup import Resolver, check_tasks, is_auto, nan_refusers
+from rase_plugins._plugins.lookup import Lookup, check_learners, is_rule
 from rase_plugins._plugins.registration import build_registry
 
 
@@ -27,14 +26,15 @@ def score_subspaces(
     task: str = "auto",
     sample_weight: Any = None,
     groups: Any = None,
-    validation_data: Any = None,
+    X_val: Any = None,
+    y_val: Any = None,
     random_state: int = 0,
 ) -> Array:
     """Return criterion(learner, S) for each subspace S; lower is better.
 
     Parameters
     ----------
-    X, y, sample_weight, groups, validation_data
+    X, y, sample_weight, groups, X_val, y_val
         As in `RaSEClassifier.fit`.
     subspaces : sequence of sequences of int
         Column indices, counted from 0.
@@ -52,29 +52,16 @@ def score_subspaces(
     ndarray of shape (len(subspaces),)
         The scores, with +inf where a fit failed numerically.
     """
-    resolver = Resolver(build_registry())
-    learners = resolver.learners(learner)
+    lookup = Lookup(build_registry())
+    learners = lookup.learners(learner)
     if len(learners) > 1:
         raise ValueError("score_subspaces takes one learner. Call it once for each.")
-    chosen, refusers, names = learners[0].learner, nan_refusers(learners), BaseEstimator()
-    check_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
-    X = check_features(names, X, reset=True, refusers=refusers)
-    given, y = y, check_target(y, len(X))
-    task = infer_task(task, given, y, learners)
-    check_tasks(learners, task)
-    data, _ = training_data(
-        names,
-        X,
-        y,
-        has_classes=task == "classification",
-        refusers=refusers,
-        sample_weight=sample_weight,
-        groups=groups,
-        validation_data=validation_data,
-    )
-    chosen.check_data(data)
-    score = resolver.function(
-        "criterion", chosen.default_criterion if is_auto(criterion) else criterion
+    task_of = partial(infer_task, task, learners=learners)
+    data = training_data(BaseEstimator(), X, y, task_of, sample_weight, groups, X_val, y_val)
+    check_learners(learners, data)
+    chosen = learners[0].learner
+    score = lookup.function(
+        "criterion", chosen.default_criterion if is_rule(criterion, "auto") else criterion
     )
     batch = Batch.of(subspaces, data.n_features, "argument subspaces")
     with autologging_paused():

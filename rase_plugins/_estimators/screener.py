@@ -1,7 +1,8 @@
 """RaSE screening, as a scikit-learn feature selector."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from math import log
 from numbers import Integral
 from typing import Any, Self
@@ -9,25 +10,26 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from rase_builtins.targets import Classes
 from rase_core.arrays import Array
-from rase_core.engine.block import Plan
-from rase_core.engine.round import Engine, Outcome
+from rase_core.engine.loop import Model
+from rase_core.engine.ranking import pooled_eta
+from rase_core.engine.recipe import Recipe
+from rase_core.errors import PluginError
 from rase_core.protocols.data import Data
 from rase_core.protocols.learner import Learner
 from rase_plugins._estimators.base import SubspaceSearch
-from rase_plugins._estimators.feature_order import rank_features
 from rase_plugins._inputs.mixins import CheckedSelectorMixin
 from rase_plugins._inputs.task import infer_task
-from rase_plugins._plugins.lookup import NamedLearner, is_auto, is_rule
-from rase_plugins._recipes import defaults
-from rase_plugins._recipes.published import SCREENING_LEARNER, screener_settings
-from rase_plugins._recipes.resolve import describe, iteration_range
+from rase_plugins._plugins.lookup import Lookup, is_rule
+from rase_plugins._plugins.registration import build_registry
+from rase_plugins._recipes import defaults, published
 
 _MULTIPLE = re.compile(r"(?:(\d+\.?\d*|\.\d+)\*?)?(D|n/log\(n\)|n/logn)")
 
 
 class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
-    """Keep the N features with the largest eta_j = mean_b 1(j in the winner of group b).
+    """Keep the N features with the largest eta_j = mean_b 1(j in the winner of contest b).
 
     Since whole subspaces compete, it finds features that matter only together.
 
@@ -45,22 +47,24 @@ class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
         "auto" follows the learner if that has one task. Otherwise text, two values, or up to
         four well-filled codes are classes; fractions or many integers are numbers; and the rest
         is refused.
-    n_candidates : int, "auto" or "published", default="auto"
+    n_candidates : int, list, "auto" or "published", default="auto"
         B2. "published" is 20 floor(p / D), and "auto" is 10 p / D within 150..3,000.
     n_iter : int or "auto", default="auto"
         T, the rounds after the first. "auto" is 5, or 2 for a learner that is not batched.
     criterion : str or callable, default="auto"
-        The learner's own default. With ``learner="auto"`` it is the leave-one-out Brier score or
-        absolute error, with a `SizePenalty`.
+        The learner's own default. For several learners it is the held-out Brier score or absolute
+        error, with a `SizePenalty`.
     distribution : str or callable, default="evolving"
         It draws subspaces.
     learner_sampler : str or callable, default="fixed"
         It shares the candidates among several learners.
     max_features : int, dict, "auto" or "published", default="auto"
         D. "auto" is the published size, but at most 8 for kNN.
-    n_estimators, max_samples
+    n_lineages : int or "auto", default="auto"
+        The independent searches that share the winners. Each has all the rows. "auto" is 5.
+    n_estimators, max_samples, shortlist
         As in `RaSEClassifier`.
-    class_weight, warm_start, tracking, plugins, n_jobs, random_state, verbose
+    class_weight, warm_start, checkpoint, tracking, plugins, n_jobs, random_state, verbose
         As in `RaSEClassifier`.
 
     Attributes
@@ -70,8 +74,10 @@ class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
         held a feature scored, and then by its score alone.
     rankings_ : ndarray of shape (rounds, p)
         The ranking after each round.
-    eta_, eta_standard_error_ : ndarray of shape (p,)
-        The share of the winners that hold each feature, and its Monte Carlo standard error.
+    selection_units_ : dict
+        The values of D and of n / log n, under "D" and "n".
+    eta_, eta_standard_error_, identical_to_
+        As in `RaSEClassifier`.
     task_ : str
         "classification" or "regression".
     eta_by_learner_, zeta_, subspaces_, member_learners_, n_iter_, history_, record_, run_id_
@@ -82,7 +88,7 @@ class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
     Tian and Feng (2021), RaSE: A Variable Screening Framework via Random Subspace Ensembles, JASA.
     """
 
-    _collects_evidence = True
+    _rules = defaults.Screening()
 
     def __init__(
         self,
@@ -95,12 +101,15 @@ class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
         distribution: Any = "evolving",
         learner_sampler: Any = "fixed",
         n_estimators: int = 200,
-        n_candidates: int | str = "auto",
+        n_lineages: int | str = "auto",
+        n_candidates: Any = "auto",
         max_features: Any = "auto",
-        n_iter: int | str = "auto",
+        n_iter: Any = "auto",
         max_samples: float | str | None = "auto",
+        shortlist: Any = "auto",
         class_weight: Any = None,
         warm_start: bool = False,
+        checkpoint: Any = None,
         tracking: Any = True,
         plugins: Sequence[object] | None = None,
         n_jobs: int | None = None,
@@ -115,12 +124,15 @@ class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
         self.distribution = distribution
         self.learner_sampler = learner_sampler
         self.n_estimators = n_estimators
+        self.n_lineages = n_lineages
         self.n_candidates = n_candidates
         self.max_features = max_features
         self.n_iter = n_iter
         self.max_samples = max_samples
+        self.shortlist = shortlist
         self.class_weight = class_weight
         self.warm_start = warm_start
+        self.checkpoint = checkpoint
         self.tracking = tracking
         self.plugins = plugins
         self.n_jobs = n_jobs
@@ -141,73 +153,32 @@ class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
         **overrides
             Any other parameter, such as ``criterion="ebic"``.
         """
-        return cls(n_iter=n_iter, **screener_settings(learner) | overrides)
+        if isinstance(learner, str | Learner):
+            with suppress(PluginError):  # a name may be a rule, or be registered later
+                ((_, found, _),) = Lookup(build_registry()).learners(learner)
+                adapted = found.for_published_screening()
+                learner = learner if adapted is found else adapted
+        return cls(learner, n_iter=n_iter, **published.SCREENER | overrides)
 
-    def _task(self, given: Any, y: Array, learners: list[NamedLearner] | None) -> str:
-        self.task_ = infer_task(self.task, given, y, learners)
-        return self.task_
+    def _task(self, given: Any, y: Array, lookup: Lookup) -> str:
+        is_open = is_rule(self.learner, *self._rules.learners)
+        return infer_task(self.task, given, y, None if is_open else lookup.learners(self.learner))
 
-    def _names_learners(self) -> bool:
-        return not is_rule(self.learner)
+    def _parameters(self, data: Data) -> dict[str, Any]:
+        _count(self.n_features_to_select, np.ones(1), {"D": 1, "n": 1})  # it may be misspelt
+        return super()._parameters(data) | {"task": data.target.task}
 
-    def _default_learners(self, task: str) -> Any:
-        return (defaults.SCREENING_LEARNERS if is_auto(self.learner) else SCREENING_LEARNER)[task]
-
-    def _default_criterion(self, learners: list[Learner], has_classes: bool) -> Any:
-        if is_auto(self.learner):
-            return defaults.screening_criterion(has_classes)
-        return super()._default_criterion(learners, has_classes)
-
-    def _default_size(self, learner: Learner, published_size: int) -> int:
-        return defaults.screening_size(learner, published_size)
-
-    def _iterations(self, data: Data, plan: Plan) -> tuple[int, int]:
-        fewest, _ = defaults.UNBATCHED_ITERATIONS
-        return iteration_range(
-            self.n_iter, (defaults.SCREENING_ITERATIONS if plan.is_batched else fewest,) * 2
-        )
-
-    def _candidates_for(self, data: Data, max_size: int) -> int:
-        n_features = len(data.distinct_features)
-        if self.n_candidates == "published":
-            return 20 * max(n_features // max_size, 1)
-        return defaults.screening_candidates(n_features, max_size)
-
-    def _own_parameters(self, data: Data, plan: Plan) -> dict[str, Any]:
-        self._units = {
-            "D": float(max(contender.max_size for contender in plan.contenders)),
+    def _publish(self, model: Model, recipe: Recipe, data: Data) -> None:
+        super()._publish(model, recipe, data)
+        self.task_ = data.target.task
+        self.rankings_ = np.array([result.ranking for result in self.history_])
+        self.selection_units_ = {
+            "D": float(max(contender.max_size for contender in recipe.contenders)),
             "n": data.n_samples / log(max(data.n_samples, 2)),
         }
-        self._count(self.n_features_to_select, np.ones(1))
-        return {"task": self.task_, "class_weight": describe(self.class_weight)}
-
-    def _rounds(
-        self, data: Data, engine: Engine, iterations: range, fewest: int
-    ) -> Iterator[tuple[Outcome, dict[str, float]]]:
-        if not self.history_:
-            self.rankings_ = np.empty((0, data.n_features), int)
-        for iteration in iterations:
-            outcome = self._search(data, engine, iteration)
-            assert self._state.evidence is not None
-            self.ranking_ = rank_features(outcome.eta, self._state.evidence, data, engine.plan)
-            self.rankings_ = np.vstack([self.rankings_, self.ranking_])
-            yield outcome, {}
-
-    def _ranks(self) -> Array:
-        return self.ranking_
-
-    def _count(self, wanted: Any, eta: Array) -> int:
-        if isinstance(wanted, str) and wanted == "positive":
-            return int(np.count_nonzero(eta))
-        if isinstance(wanted, Integral) and int(wanted) > 0:
-            return int(wanted)
-        match = _MULTIPLE.fullmatch(wanted.replace(" ", "")) if isinstance(wanted, str) else None
-        if not match:
-            raise ValueError(
-                "n_features_to_select must be a positive integer, 'positive', or a multiple of "
-                f"D or of n/log(n) such as '2*D'; got {wanted!r}."
-            )
-        return max(int(float(match[1] or 1) * self._units[match[2][0]]), 1)
+        self.__dict__.pop("classes_", None)
+        if isinstance(data.target, Classes):
+            self.classes_ = data.target.labels
 
     def top_features(self, count: int | str | None = None, iteration: int = -1) -> Array:
         """Return the column indices of the best features, best first.
@@ -223,9 +194,25 @@ class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
         if not -len(self.rankings_) <= iteration < len(self.rankings_):
             raise ValueError(f"iteration must be in 0..{self.n_iter_}; got {iteration}.")
         wanted = self.n_features_to_select if count is None else count
-        count = self._count(wanted, self.history_[iteration].eta)
+        first = self.identical_to_
+        eta = pooled_eta(self.history_[iteration].eta, first) * (first == np.arange(len(first)))
+        count = _count(wanted, eta, self.selection_units_)
         return self.rankings_[iteration].argsort()[:count]
 
     def _get_support_mask(self) -> Array:
         selected = self.top_features(iteration=self.iteration)
         return np.isin(np.arange(self.n_features_in_), selected)
+
+
+def _count(wanted: Any, eta: Array, units: dict[str, float]) -> int:
+    if is_rule(wanted, "positive"):
+        return int(np.count_nonzero(eta))
+    if isinstance(wanted, Integral) and int(wanted) > 0:
+        return int(wanted)
+    match = _MULTIPLE.fullmatch(wanted.replace(" ", "")) if isinstance(wanted, str) else None
+    if not match:
+        raise ValueError(
+            "n_features_to_select must be a positive integer, 'positive', or a multiple of "
+            f"D or of n/log(n) such as '2*D'; got {wanted!r}."
+        )
+    return max(int(float(match[1] or 1) * units[match[2][0]]), 1)

@@ -10,7 +10,7 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, validate_data
 
 from rase_core.arrays import Array
-from rase_core.columns import column_names
+from rase_core.naming import column_names
 from rase_plugins._inputs.containers import check_dense_size, listed, read_matrix
 
 

@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from rase_core.arrays import Array
-from rase_core.columns import column_names
+from rase_core.naming import column_names
 from rase_plugins._inputs.containers import row_labels
 from rase_plugins._inputs.features import check_matrix
 from rase_plugins._inputs.labels import check_same_order, check_target

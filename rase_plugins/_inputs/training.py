@@ -1,6 +1,6 @@
 """From the arguments of ``fit`` to the engine's data."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -10,14 +10,69 @@ from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
 
+from rase_builtins.targets import Classes, Numbers
 from rase_core.arrays import Array
 from rase_core.protocols.data import Data, Table, Validation
 from rase_core.protocols.prepare import prepare
-from rase_plugins._inputs.features import check_features, listed
-from rase_plugins._inputs.labels import check_target
+from rase_plugins._inputs.containers import listed
+from rase_plugins._inputs.features import check_features
+from rase_plugins._inputs.labels import check_same_order, check_target
 
 
-def _check_weights(sample_weight: Any, n_rows: int) -> Array:
+def training_data(
+    estimator: Any,
+    X: Any,
+    y: Any,
+    task_of: Callable[[Any, Array], str],
+    sample_weight: Any = None,
+    groups: Any = None,
+    X_val: Any = None,
+    y_val: Any = None,
+) -> Data:
+    """Check the arguments, and note X's columns on the estimator.
+
+    ``task_of`` gets y as it was given, and as an array.
+    """
+    check_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
+    X = check_features(estimator, X, reset=True)
+    given, y = y, check_target(y, len(X))
+    weights, class_weight = (
+        _weights(sample_weight, len(y)),
+        getattr(estimator, "class_weight", None),
+    )
+    classes, by_class = None, np.ones(1)
+    if task_of(given, y) == "classification":
+        classes, by_class = _weigh_classes(y, weights, class_weight)
+    elif class_weight is not None:
+        raise ValueError("class_weight has no effect on a numeric response. Leave it out.")
+
+    def encode(labels: Array) -> tuple[Array, Array]:
+        if classes is None:
+            return _as_numbers(labels), np.ones(len(labels))
+        codes = pd.Index(classes).get_indexer(labels).astype(np.int32)
+        return codes, by_class[codes]
+
+    if groups is not None:
+        groups = np.unique(check_target(groups, len(y), "groups"), return_inverse=True)[1]
+    coded, label_weights = encode(y)
+    target = Numbers() if classes is None else Classes(classes)
+    data = prepare(X, coded, target, weights * label_weights, groups)
+    validation = None
+    if (X_val is None) != (y_val is None):
+        raise ValueError("Give both X_val and y_val, or neither.")
+    if X_val is not None:
+        check_same_order(X_val, y_val=y_val)
+        X_val = check_features(estimator, X_val, reset=False)
+        y_val = check_target(y_val, len(X_val), "y_val")
+        validation = Validation(Table.of(X_val), *encode(y_val))
+        if classes is not None and validation.y.min() < 0:
+            unseen = listed(np.unique(y_val[validation.y < 0]).tolist())
+            raise ValueError(f"y_val has classes that y lacks: {unseen}. Drop them.")
+    names = getattr(estimator, "feature_names_in_", None)
+    return replace(data, feature_names=names, validation=validation)
+
+
+def _weights(sample_weight: Any, n_rows: int) -> Array:
     if sample_weight is None:
         return np.ones(n_rows)
     weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
@@ -33,11 +88,6 @@ def _as_numbers(y: Array) -> Array:
         return y.astype(np.float64)
     except ValueError:
         raise ValueError("Regression needs a numeric y. For labels, use classification.") from None
-
-
-def _code(y: Array, classes: Array) -> Array:
-    """Return each label's position in ``classes``, or -1."""
-    return pd.Index(classes).get_indexer(y)
 
 
 def _weigh_classes(y: Array, weights: Array, class_weight: Any) -> tuple[Array, Array]:
@@ -60,46 +110,3 @@ def _weigh_classes(y: Array, weights: Array, class_weight: Any) -> tuple[Array, 
     if not (by_class > 0).all():
         raise ValueError("Every class_weight must be positive. To ignore a class, drop its rows.")
     return classes, by_class
-
-
-def training_data(
-    estimator: Any,
-    X: Array,
-    y: Array,
-    *,
-    has_classes: bool,
-    refusers: Iterable[str],
-    sample_weight: Any = None,
-    groups: Any = None,
-    validation_data: Any = None,
-) -> tuple[Data, Array | None]:
-    """Return the data for the engine, and the classes if there are any. X and y are checked."""
-    weights = _check_weights(sample_weight, len(y))
-    classes, by_class = None, np.ones(1)
-    if has_classes:
-        classes, by_class = _weigh_classes(y, weights, getattr(estimator, "class_weight", None))
-
-    def encode(labels: Array) -> tuple[Array, Array]:
-        if classes is None:
-            return _as_numbers(labels), np.ones(len(labels))
-        codes = _code(labels, classes).astype(np.int32)
-        return codes, by_class[codes]
-
-    if groups is not None:
-        groups = np.unique(check_target(groups, len(y), "groups"), return_inverse=True)[1]
-    coded, label_weights = encode(y)
-    data = prepare(
-        X, coded, 0 if classes is None else len(classes), weights * label_weights, groups
-    )
-    validation = None
-    if validation_data is not None:
-        if not isinstance(validation_data, tuple | list) or len(validation_data) != 2:
-            raise ValueError("validation_data must be a pair (X, y).")
-        other_X = check_features(estimator, validation_data[0], reset=False, refusers=refusers)
-        other_y = check_target(validation_data[1], len(other_X), "the validation y")
-        validation = Validation(Table.of(other_X), *encode(other_y))
-        if classes is not None and validation.y.min() < 0:
-            unseen = listed(np.unique(other_y[validation.y < 0]).tolist())
-            raise ValueError(f"The validation y has classes that y lacks: {unseen}. Drop them.")
-    names = getattr(estimator, "feature_names_in_", None)
-    return replace(data, feature_names=names, validation=validation), classes

@@ -10,8 +10,10 @@ import numpy as np
 from sklearn.base import clone
 
 from rase_builtins.learners.adapter import Adapter, as_learner
-from rase_core.errors import PluginError, name_of
-from rase_core.protocols.learner import Learner
+from rase_core.errors import PluginError, blame, name_of
+from rase_core.protocols.column_rules import ROBUST_RULES
+from rase_core.protocols.data import Data
+from rase_core.protocols.learner import Learner, column_rule
 from rase_core.registry import Registry
 from rase_plugins._plugins.registration import bundled_origin
 
@@ -36,22 +38,27 @@ class Named:
         return self.plugin(*args)
 
 
-def is_auto(value: object) -> bool:
-    """Return whether a parameter is "auto"."""
-    return isinstance(value, str) and value == "auto"
+def unnamed(plugin: Any) -> Any:
+    """Return a function without the name that it was registered with."""
+    return plugin.plugin if isinstance(plugin, Named) else plugin
 
 
-def is_rule(value: object) -> bool:
-    """Return whether a parameter is "auto" or "published"."""
-    return isinstance(value, str) and value in ("auto", "published")
+def is_rule(value: object, *rules: str) -> bool:
+    """Return whether a parameter is one of some words, such as "auto"."""
+    return isinstance(value, str) and value in rules
 
 
-class Resolver:
-    """Resolves one fit's plugins. ``origins`` maps "kind name" to where each came from."""
+class Lookup:
+    """Finds one fit's plugins.
+
+    By "<kind> <name>", ``origins`` says where each came from, and ``own`` holds those that were
+    given by a name that is not this library's.
+    """
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
         self.origins: dict[str, str] = {}
+        self.own: dict[str, Any] = {}
 
     def function(self, kind: str, given: Any) -> Any:
         """Return a criterion, a distribution or a learner sampler."""
@@ -93,6 +100,8 @@ class Resolver:
             return given
         entry = self._registry.find(kind, given)
         self.origins[f"{kind} {given}"] = entry.origin
+        if entry.origin != bundled_origin():
+            self.own[f"{kind} {given}"] = entry.value
         return entry.value
 
 
@@ -122,6 +131,13 @@ def check_tasks(learners: Sequence[NamedLearner], task: str) -> None:
             )
 
 
-def nan_refusers(learners: Sequence[NamedLearner]) -> list[str]:
-    """Return the names of the learners that take no NaN."""
-    return [name for name, learner, _ in learners if not learner.accepts_nan]
+def check_learners(learners: Sequence[NamedLearner], data: Data) -> None:
+    """Refuse a learner that does not suit the data, or whose parameters are wrong."""
+    check_tasks(learners, data.target.task)
+    for name, learner, _ in learners:
+        with blame("learner", name):
+            if learner.robust is not None and not is_rule(learner.robust, *ROBUST_RULES):
+                raise ValueError(
+                    f"robust must be None or in {ROBUST_RULES}; got {learner.robust!r}."
+                )
+            learner.check_data(data.under(column_rule(learner)))

@@ -1,81 +1,120 @@
-"""What "auto" means. docs/accuracy.md has the evidence."""
+"""What "auto" and "published" mean for each estimator. docs/accuracy.md has the evidence."""
 
 from collections.abc import Sequence
-from math import sqrt
-from typing import Any
+from math import ceil, sqrt
+from typing import Any, ClassVar
 
 from rase_builtins.criteria.information import SizePenalty
 from rase_builtins.criteria.predictive import CrossValidation, LeaveOneOut
+from rase_builtins.criteria.racing import Race
 from rase_builtins.learners.gaussian import LDA, QDA
 from rase_builtins.learners.knn import KNN
 from rase_builtins.learners.linear import Linear
 from rase_builtins.sampling.shortlist import Shortlist
 from rase_core.protocols.learner import Learner
 
-_NEIGHBOURS = [KNN((4, 9, 16), scale, "tapered") for scale in (False, True)]
-LEARNERS: dict[str, Any] = {
-    "classification": ["lda", "qda", *_NEIGHBOURS],
-    "regression": ["linear", *_NEIGHBOURS],
-}
-# QDA is the cheap way to meet a pair of features that matter only together.
-SCREENING_LEARNERS: dict[str, Any] = {
-    "classification": {"lda": 2, "qda": 5, "scaled_knn": 1},
-    "regression": ["linear", KNN((3, 8), scale=True)],
-}
 ROW_SHARE = 0.8
 ROW_CAP = 500
-# Once eta has found the signals, a hard choice among candidates mostly fits noise.
-CANDIDATE_DECAY = 0.7
-UNBATCHED_CANDIDATES = 25
-ITERATIONS = 2, 6
-UNBATCHED_ITERATIONS = 2, 3
-PATIENCE = 2
-SCREENING_ITERATIONS = 5
+N_LINEAGES = 5
+_NEIGHBOURS = KNN((4, 9, 16), False, "tapered", "clip"), KNN((4, 9, 16), True, "tapered", "normal")
+SHORTLISTS = {
+    "classification": Shortlist([LDA(), QDA(), KNN(11, True)], LeaveOneOut("brier"), keep=1),
+    "regression": Shortlist([Linear(), KNN(7, True)], LeaveOneOut(), keep=2),
+}
 
 
-def candidates_for(n_features: int) -> int:
-    """Return B2. A mild choice over several rounds overfits less than a hard one."""
-    return round(200 * sqrt(max(n_features / 2000, 1)))
+class Predicting:
+    """The rules of an estimator whose members predict."""
+
+    is_screening: ClassVar[bool] = False
+    learners: ClassVar[dict[str, dict[str, Any]]] = {
+        "auto": {
+            "classification": [LDA("normal"), QDA("normal"), *_NEIGHBOURS],
+            # The response may be linear in a skewed column, or in anything like its logarithm.
+            "regression": [Linear("clip"), Linear("normal"), *_NEIGHBOURS],
+        }
+    }
+    # What the defaults and `as_published` leave in ``learner_sampler``, even where it is idle.
+    preset_samplers: ClassVar[tuple[str, ...]] = ("adaptive",)
+    decay: ClassVar[float] = 1.0
+
+    def iterations(self, is_batched: bool) -> tuple[int, int]:
+        """Return the fewest and the most iterations."""
+        return 2, 6 if is_batched else 3
+
+    def published_candidates(self, n_features: int, max_size: int) -> int:
+        """Return the papers' B2."""
+        return 500
+
+    def candidates(self, n_features: int, max_size: int, effort: float) -> list[int]:
+        """Return B2 by round. A mild choice over several rounds overfits less than a hard one."""
+        first = round(200 * sqrt(max(n_features / 2000, 1)))
+        return [ceil(round(effort * first * self.decay**round_, 6)) for round_ in range(7)]
+
+    def criterion(self, learners: Sequence[Learner], task: str) -> Any:
+        """Return one learner's own default, or for several a smooth held-out loss."""
+        is_smooth = task == "classification" and all(one.has_probabilities for one in learners)
+        if len(learners) == 1 and (learners[0].is_batched or learners[0].default_criterion != "cv"):
+            return learners[0].default_criterion
+        return _held_out(learners, "brier" if is_smooth else "auto")
+
+    def published_criterion(self, learner: Learner) -> Any:
+        """Return the papers' criterion for one learner."""
+        return learner.published_criterion or learner.default_criterion
 
 
-def effort_for(learner: Learner) -> float:
-    """Return a stacked learner's share of B2. With more, LDA would overfit before kNN is ready."""
-    return 0.3 if isinstance(learner, LDA) else 1.0
+class Classifying(Predicting):
+    """The classifier's rules."""
+
+    decay = 0.7  # once eta has found the signals, a hard choice mostly fits noise
 
 
-def screening_candidates(n_features: int, max_size: int) -> int:
-    """Return the screener's B2."""
-    return min(max(10 * n_features // max_size, 150), 3000)
+class Screening(Predicting):
+    """The screener's rules."""
+
+    is_screening = True
+    learners: ClassVar[dict[str, dict[str, Any]]] = {
+        "auto": {
+            # QDA is the cheap way to meet a pair of features that matter only together.
+            "classification": {
+                LDA("normal"): 2,
+                QDA("normal"): 5,
+                KNN(scale=True, robust="normal"): 1,
+            },
+            "regression": [Linear("normal"), KNN((3, 8), scale=True, robust="normal")],
+        },
+        "published": {"classification": "lda", "regression": "linear"},
+    }
+    preset_samplers = ("fixed", "adaptive")
+
+    def iterations(self, is_batched: bool) -> tuple[int, int]:
+        """Return a fixed number, since no fold is held out."""
+        return (5, 5) if is_batched else (2, 2)
+
+    def published_candidates(self, n_features: int, max_size: int) -> int:
+        """Return 20 floor(p / D)."""
+        return 20 * max(n_features // max_size, 1)
+
+    def candidates(self, n_features: int, max_size: int, effort: float) -> list[int]:
+        """Return 10 p / D, within bounds."""
+        return [ceil(effort * min(max(10 * n_features // max_size, 150), 3000))]
+
+    def criterion(self, learners: Sequence[Learner], task: str) -> Any:
+        """For several learners, penalise size. Absolute error shrugs off heavy tails."""
+        criterion = super().criterion(learners, task)
+        if len(learners) == 1:
+            return criterion
+        return SizePenalty(
+            _held_out(learners, "absolute_error") if task == "regression" else criterion
+        )
+
+    def published_criterion(self, learner: Learner) -> Any:
+        """Return the learner's own default."""
+        return learner.default_criterion
 
 
-def size_for(learner: Learner, published_size: int) -> int:
-    """Return D. kNN has no coefficients to overfit, so it can use more features."""
-    return min(2 * published_size, 24) if isinstance(learner, KNN) else published_size
-
-
-def screening_size(learner: Learner, published_size: int) -> int:
-    """Return the screener's D. In a large subspace, noise hides a weak signal from kNN."""
-    return min(published_size, 8) if isinstance(learner, KNN) else published_size
-
-
-def screening_criterion(has_classes: bool) -> SizePenalty:
-    """Return the criterion of the default screener. Absolute error shrugs off heavy tails."""
-    return SizePenalty(LeaveOneOut("brier" if has_classes else "absolute_error"))
-
-
-def criterion_for(learners: Sequence[Learner], has_classes: bool) -> Any:
-    """Return one learner's own default, or for several a smooth held-out loss."""
-    if len(learners) == 1:
-        return learners[0].default_criterion
-    is_smooth = has_classes and all(learner.has_probabilities for learner in learners)
-    metric = "brier" if is_smooth else "auto"
-    if all(type(learner).out_of_fold is not Learner.out_of_fold for learner in learners):
+def _held_out(learners: Sequence[Learner], metric: str) -> Any:
+    if all(learner.prefers_leave_one_out for learner in learners):
         return LeaveOneOut(metric)
-    return CrossValidation(metric=metric)
-
-
-def shortlist_for(has_classes: bool) -> Shortlist:
-    """Return the scouts of a learner that is not batched."""
-    if has_classes:
-        return Shortlist([LDA(), QDA(), KNN(11, scale=True)], LeaveOneOut("brier"), keep=1)
-    return Shortlist([Linear(), KNN(7, scale=True)], LeaveOneOut(), keep=2)
+    is_batched = all(learner.is_batched for learner in learners)
+    return (CrossValidation if is_batched else Race)(metric=metric)

@@ -1,4 +1,4 @@
-"""From an estimator's parameters to the engine's plan."""
+"""The one function from an estimator's parameters and its data to a recipe."""
 
 from collections.abc import Mapping, Sequence
 from math import sqrt
@@ -8,174 +8,310 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
-from rase_builtins.criteria.predictive import PredictiveCriterion
-from rase_core.engine.block import Contender, Plan
-from rase_core.errors import blame, name_of
+from rase_core.engine.allocation import Allocation, Competition, Stacking
+from rase_core.engine.recipe import Contender, Recipe
+from rase_core.errors import blame
 from rase_core.protocols.data import Data
-from rase_plugins._plugins.lookup import Named, NamedLearner, Resolver, is_auto, is_rule
+from rase_core.protocols.learner import gap_rule
+from rase_plugins._plugins.lookup import Lookup, NamedLearner, check_learners, is_rule, unnamed
 from rase_plugins._recipes import defaults
+from rase_plugins._recipes.defaults import Predicting
+from rase_plugins._recipes.limits import refuse_too_much
 
-MOST_FEATURES_IN_SUBSPACE = 1000
-MOST_MEMBER_BYTES = 2**34
-MOST_CANDIDATES = 10**11
+# They say where and how a fit runs, and never change its model.
+_CIRCUMSTANCES = ("tracking", "plugins", "n_jobs", "verbose", "warm_start", "checkpoint")
+_FEWEST_ROWS_FOR_FOLDS = 5
+
+
+def resolve(
+    given: Mapping[str, Any], rules: Predicting, data: Data, lookup: Lookup, seed: int
+) -> Recipe:
+    """Check the parameters, and replace each "auto" and "published" by what it stands for.
+
+    Passing the recipe's ``parameters`` back gives the same recipe.
+    """
+    if not len(data.distinct_features):
+        raise ValueError("Every column of X is constant. Give at least one that varies.")
+    spelt = {name: value for name, value in given.items() if name not in _CIRCUMSTANCES}
+    spelt["random_state"] = seed
+
+    if is_rule(given["learner"], *rules.learners):
+        spelt["learner"] = rules.learners[given["learner"]][data.target.task]
+    learners = lookup.learners(spelt["learner"])
+    check_learners(learners, data)
+    is_stacked = _flag(given.get("stacking", False), "stacking", is_rule(given["learner"], "auto"))
+    allocation = _allocation(given["learner_sampler"], is_stacked, learners, rules, lookup)
+    spelt["criterion"] = _criterion(given["criterion"], learners, rules, data)
+    criterion = lookup.function("criterion", spelt["criterion"])
+    distribution = lookup.function("distribution", given["distribution"])
+
+    spelt["n_estimators"] = _count(given["n_estimators"], "n_estimators")
+    spelt["max_samples"], n_rows = _rows(given["max_samples"], data)
+    sizes = _sizes(given["max_features"], learners, distribution, rules, data, n_rows)
+    listed = _shortlisted(given["shortlist"], learners, criterion)
+    budgets = _budgets(given["n_candidates"], learners, listed, is_stacked, rules, data, sizes)
+    shortlist = defaults.SHORTLISTS[data.target.task] if any(listed) else None
+    contenders = tuple(
+        Contender(name, learner, prior, size, budget, shortlist if is_listed else None)
+        for (name, learner, prior), size, budget, is_listed in zip(
+            learners, sizes, budgets, listed, strict=True
+        )
+    )
+    spelt["max_features"] = _by_name(learners, sizes)
+    spelt["n_candidates"] = _by_name(learners, [list(b) if b[1:] else b[0] for b in budgets])
+    spelt["shortlist"] = _shortlist_parameter(learners, listed)
+    if not isinstance(allocation, Competition) or len(learners) == 1:
+        del spelt["learner_sampler"]
+
+    is_batched = all(learner.is_batched for _, learner, _ in learners)
+    iterations = _iterations(given["n_iter"], rules.iterations(is_batched))
+    spelt["n_lineages"] = _lineages(given["n_lineages"], spelt["n_estimators"], rules, data)
+    n_folds = 0
+    if not rules.is_screening:
+        spelt["stacking"] = is_stacked
+        n_folds = _folds(given, spelt, iterations, data)
+        spelt |= _held_out_parameters(given, n_folds, data)
+    if not n_folds and not is_rule(given["n_iter"], "auto") and iterations[0] < iterations[1]:
+        raise ValueError("A range for n_iter needs out-of-bag rows to choose by. Give one number.")
+    iterations = iterations if n_folds else (iterations[0], iterations[0])
+    spelt["n_iter"] = iterations if iterations[0] < iterations[1] else iterations[0]
+
+    recipe = Recipe(
+        parameters=spelt,
+        contenders=contenders,
+        allocation=allocation,
+        criterion=criterion,
+        distribution=distribution,
+        n_estimators=spelt["n_estimators"],
+        n_lineages=spelt["n_lineages"],
+        n_folds=n_folds,
+        iterations=iterations,
+        max_samples=spelt["max_samples"],
+        seed=seed,
+        voting=None if rules.is_screening else spelt.get("voting", "soft"),
+        threshold=spelt.get("threshold"),
+        reports_held_out=spelt.get("oob_score", False),
+        ranks_all=rules.is_screening,
+    )
+    refuse_too_much(recipe, data, n_rows)
+    return recipe
 
 
 def _count(value: Any, name: str, lowest: int = 1) -> int:
     return int(check_scalar(value, name, Integral, min_val=lowest))
 
 
-def iteration_range(n_iter: Any, automatic: tuple[int, int]) -> tuple[int, int]:
-    """Return the fewest and the most iterations."""
-    return automatic if is_auto(n_iter) else (_count(n_iter, "n_iter", 0),) * 2
+def _flag(value: Any, name: str, automatic: bool) -> bool:
+    if not (is_rule(value, "auto") or isinstance(value, bool | np.bool_)):
+        raise ValueError(f"{name} must be 'auto', True or False; got {value!r}.")
+    return automatic if is_rule(value, "auto") else bool(value)
 
 
-def _row_sampling(max_samples: Any, data: Data) -> tuple[float, int | None]:
-    """Return the share of the rows that a group chooses on, and a cap on their number."""
-    if max_samples is None:
-        return 1.0, None
-    if is_auto(max_samples):
-        return defaults.ROW_SHARE, defaults.ROW_CAP
-    if isinstance(max_samples, Integral):
-        cap = _count(max_samples, "max_samples", 2)
-        # Thinning all the rows keeps a rare class, but groups should be left out whole.
-        share = 1.0 if data.groups is None else max(cap / data.n_samples, defaults.ROW_SHARE)
-        return (min(share, 1.0), cap) if cap < data.n_samples else (1.0, None)
-    check_scalar(max_samples, "max_samples", Real, min_val=0, max_val=1, include_boundaries="right")
-    return float(max_samples), None
-
-
-def _contenders(
-    estimator: Any, learners: Sequence[NamedLearner], data: Data, share_used: float
-) -> list[Contender]:
-    max_features = estimator.max_features
+def _for_each(value: Any, name: str, learners: Sequence[NamedLearner]) -> list[Any]:
+    """Return a value for each learner, from one for all or from ``{learner name: value}``."""
     names = [learner.name for learner in learners]
-    sizes = (
-        max_features if isinstance(max_features, Mapping) else dict.fromkeys(names, max_features)
-    )
-    if unknown := [name for name in sizes if name not in names]:
-        raise ValueError(f"max_features names {unknown}, but the learners are {names}.")
-    contenders = []
-    for name, learner, prior in learners:
-        size = sizes.get(name, "auto")
-        with blame("learner", name):
-            learner.check_data(data)
-            if is_rule(size):
-                published = max(round(learner.max_size(data) * sqrt(share_used)), 1)
-                size = estimator._default_size(learner, published) if is_auto(size) else published
-        size = min(_count(size, "max_features"), data.n_features)
-        effort = defaults.effort_for(learner) if is_auto(estimator.n_candidates) else 1.0
-        contenders.append(Contender(name, learner, size, prior, effort))
-    return contenders
+    if not isinstance(value, Mapping):
+        return [value] * len(names)
+    if unknown := [key for key in value if key not in names]:
+        raise ValueError(f"{name} names {unknown}, but the learners are {names}.")
+    return [value.get(key, "auto") for key in names]
 
 
-def _refuse_too_much(plan: Plan, data: Data, n_rows: int) -> None:
-    for name, learner, size, *_ in plan.contenders:
-        if size > MOST_FEATURES_IN_SUBSPACE:
-            raise ValueError(
-                f"Subspaces are limited to {MOST_FEATURES_IN_SUBSPACE:,} features, but {name!r} "
-                f"would get {size:,}. Lower max_features."
-            )
-        if learner.max_rows and n_rows > learner.max_rows:
-            raise ValueError(
-                f"The learner {name!r} can search on at most {learner.max_rows:,} rows, not "
-                f"{n_rows:,}. Set max_samples to 'auto' or to a lower number."
-            )
-        needed = 8 * plan.n_groups * (max(data.n_classes, 1) * size**2 + 100)
-        if needed > MOST_MEMBER_BYTES:
-            raise ValueError(
-                f"The members would need about {needed / 2**30:.0f} GB, and the limit is "
-                f"{MOST_MEMBER_BYTES // 2**30} GB. Lower n_estimators or max_features."
-            )
-    if plan.n_groups * plan.n_candidates > MOST_CANDIDATES:
+def _by_name(learners: Sequence[NamedLearner], values: Sequence[Any]) -> Any:
+    """Undo `_for_each`."""
+    if all(value == values[0] for value in values):
+        return values[0]
+    return {learner.name: value for learner, value in zip(learners, values, strict=True)}
+
+
+def _allocation(
+    sampler: Any,
+    is_stacked: bool,
+    learners: Sequence[NamedLearner],
+    rules: Predicting,
+    lookup: Lookup,
+) -> Allocation:
+    if is_stacked and len(learners) == 1:
+        raise ValueError("stacking=True has no effect with one learner. Give a list of them.")
+    if len(learners) > 1 and not is_stacked:
+        return Competition(lookup.function("learner_sampler", sampler))
+    if not is_rule(sampler, *rules.preset_samplers):
         raise ValueError(
-            f"A round is limited to {MOST_CANDIDATES:.0e} candidates. Lower n_candidates."
+            "learner_sampler has no effect here, since it shares candidates among learners that "
+            "compete. Leave it at its default, or give several learners with stacking=False."
         )
+    return Stacking() if is_stacked else Competition()
 
 
-def make_plan(
-    estimator: Any, resolver: Resolver, learners: Sequence[NamedLearner], data: Data, seed: int
-) -> Plan:
-    """Resolve and check every parameter of the search."""
-    if not len(data.distinct_features):
-        raise ValueError("Every column of X is constant. Give at least one that varies.")
-    has_classes = data.n_classes > 0
-    share, cap = _row_sampling(estimator.max_samples, data)
-    n_rows = min(round(share * data.n_samples), cap or data.n_samples)
-    contenders = _contenders(estimator, learners, data, n_rows / data.n_samples)
-    criterion = estimator.criterion
-    if is_auto(criterion):
-        criterion = estimator._default_criterion([c.learner for c in contenders], has_classes)
-    criterion = resolver.function("criterion", criterion)
-    n_candidates, shortlist = estimator.n_candidates, None
-    if is_rule(n_candidates):
-        n_candidates = estimator._candidates_for(data, max(c.max_size for c in contenders))
-    if is_auto(estimator.n_candidates) and not all(c.learner.is_batched for c in contenders):
-        # Scouts can stand in only for a criterion that rewards good prediction.
-        if isinstance(getattr(criterion, "plugin", criterion), PredictiveCriterion):
-            shortlist = defaults.shortlist_for(has_classes)
-        else:
-            n_candidates = defaults.UNBATCHED_CANDIDATES
-    plan = Plan(
-        contenders,
-        criterion,
-        resolver.function("distribution", estimator.distribution),
-        resolver.function("learner_sampler", estimator.learner_sampler),
-        _count(estimator.n_estimators, "n_estimators"),
-        _count(n_candidates, "n_candidates"),
-        seed,
-        share,
-        cap,
-        shortlist,
-        estimator._collects_evidence,
-        estimator._decay if is_auto(estimator.n_candidates) else 1.0,
+def _criterion(given: Any, named: Sequence[NamedLearner], rules: Predicting, data: Data) -> Any:
+    learners = [learner for _, learner, _ in named]
+    if is_rule(given, "published"):
+        return "cv" if len(learners) > 1 else rules.published_criterion(learners[0])
+    return rules.criterion(learners, data.target.task) if is_rule(given, "auto") else given
+
+
+def _rows(given: Any, data: Data) -> tuple[float | None, int]:
+    """Return ``max_samples``, and about how many rows it leaves a contest."""
+    if is_rule(given, "auto"):
+        is_large = defaults.ROW_SHARE * data.n_samples > defaults.ROW_CAP
+        given = defaults.ROW_CAP if is_large else defaults.ROW_SHARE
+    if isinstance(given, Integral):
+        if _count(given, "max_samples", 2) < data.n_samples:
+            return int(given), int(given)
+    elif given is not None:
+        check_scalar(given, "max_samples", Real, min_val=0, max_val=1, include_boundaries="right")
+        if given < 1:
+            return float(given), round(given * data.n_samples)
+    return None, data.n_samples
+
+
+def _sizes(
+    given: Any,
+    learners: Sequence[NamedLearner],
+    distribution: Any,
+    rules: Predicting,
+    data: Data,
+    n_rows: int,
+) -> list[int]:
+    sizes, room = [], getattr(unnamed(distribution), "room", None)
+    for (name, learner, _), size in zip(
+        learners, _for_each(given, "max_features", learners), strict=True
+    ):
+        if is_rule(size, "auto", "published"):
+            with blame("learner", name):
+                most = learner.max_size(data.under(gap_rule(learner)))
+                published = max(round(most * sqrt(n_rows / data.n_samples)), 1)
+                automatic = learner.automatic_size(published, rules.is_screening)
+            size = automatic if size == "auto" else published
+            size = room(size, data) if room else size
+        sizes.append(min(_count(size, "max_features"), data.n_features))
+    return sizes
+
+
+def _shortlisted(given: Any, learners: Sequence[NamedLearner], criterion: Any) -> list[bool]:
+    """Return whether fast learners nominate each learner's candidates."""
+    # Unasked, they can stand in only for a criterion that rewards good prediction.
+    can_stand_in = getattr(unnamed(criterion), "measures_prediction", False)
+    listed = [
+        _flag(value, "shortlist", learner.wants_shortlist and can_stand_in)
+        for value, (_, learner, _) in zip(
+            _for_each(given, "shortlist", learners), learners, strict=True
+        )
+    ]
+    if not isinstance(given, bool | np.bool_):
+        return listed
+    listed = [bool(given) and not learner.is_batched for _, learner, _ in learners]
+    if given and not any(listed):
+        raise ValueError("shortlist=True has no effect, since every learner here is batched.")
+    return listed
+
+
+def _shortlist_parameter(learners: Sequence[NamedLearner], listed: list[bool]) -> Any:
+    if not any(listed) or listed == [not learner.is_batched for _, learner, _ in learners]:
+        return any(listed)
+    return {learner.name: flag for learner, flag in zip(learners, listed, strict=True)}
+
+
+def _budgets(
+    given: Any,
+    learners: Sequence[NamedLearner],
+    listed: list[bool],
+    is_stacked: bool,
+    rules: Predicting,
+    data: Data,
+    sizes: list[int],
+) -> list[tuple[int, ...]]:
+    """Return each learner's B2 by round."""
+    if isinstance(given, Mapping) and not is_stacked:
+        raise ValueError(
+            "n_candidates can differ between learners only with stacking=True. Learners that "
+            "compete share one contest's candidates."
+        )
+    shape, budgets = (len(data.distinct_features), max(sizes)), []
+    efforts = [
+        1.0 if flag else one.learner.effort for one, flag in zip(learners, listed, strict=True)
+    ]
+    for (_, learner, _), effort, value in zip(
+        learners, efforts, _for_each(given, "n_candidates", learners), strict=True
+    ):
+        if is_rule(value, "published"):
+            value = rules.published_candidates(*shape)
+        elif is_rule(value, "auto"):
+            effort = effort * learner.stacked_effort if is_stacked else min(efforts)
+            value = rules.candidates(*shape, effort)
+        by_round = value if isinstance(value, list | tuple) and value else [value]
+        counts = [_count(count, "n_candidates") for count in by_round]
+        while counts[-2:-1] == counts[-1:]:
+            counts.pop()
+        budgets.append(tuple(counts))
+    return budgets
+
+
+def _iterations(given: Any, automatic: tuple[int, int]) -> tuple[int, int]:
+    if is_rule(given, "auto"):
+        return automatic
+    fewest, most = given if isinstance(given, list | tuple) and len(given) == 2 else (given, given)
+    return _count(fewest, "n_iter", 0), _count(most, "n_iter", fewest)
+
+
+def _lineages(given: Any, n_estimators: int, rules: Predicting, data: Data) -> int:
+    most = n_estimators if rules.is_screening else min(n_estimators, _most_folds(data))
+    if is_rule(given, "auto"):
+        return defaults.N_LINEAGES if most >= defaults.N_LINEAGES else 1
+    if _count(given, "n_lineages") > max(most, 1):
+        raise ValueError(
+            f"n_lineages={given} is too many: each needs a member, and rows or groups to leave "
+            f"out. Give at most {max(most, 1)}."
+        )
+    return int(given)
+
+
+def _most_folds(data: Data) -> int:
+    return data.n_units if data.n_samples >= _FEWEST_ROWS_FOR_FOLDS else 0
+
+
+def _folds(
+    given: Mapping[str, Any], spelt: Mapping[str, Any], iterations: tuple[int, int], data: Data
+) -> int:
+    """Return the number of folds. A single lineage gets them only if something depends on them."""
+    if spelt["n_lineages"] > 1:
+        return int(spelt["n_lineages"])
+    is_needed = (
+        _flag(given["oob_score"], "oob_score", spelt["max_samples"] is not None)
+        or spelt["stacking"]
+        or iterations[0] < iterations[1]
+        or is_rule(given.get("threshold"), "auto", "cautious", "oob")
     )
-    _refuse_too_much(plan, data, n_rows)
-    return plan
+    if is_needed and data.n_units == 1:
+        raise ValueError(
+            "Held-out scores need at least two groups, but there is only one. Groups that share "
+            "a copied row count as one."
+        )
+    return min(defaults.N_LINEAGES, _most_folds(data)) if is_needed else 0
 
 
-def describe(value: Any) -> Any:
-    """Return a parameter as a plain value for the record, with no memory address in it."""
-    if isinstance(value, Named):
-        return f"{value.name}: {describe(value.plugin)}"
-    if isinstance(value, np.generic):
-        return value.item()
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(value, np.ndarray):
-        return f"array of shape {value.shape}"
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{describe(k)}: {describe(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(str(describe(item)) for item in value) + "]"
-    if hasattr(value, "get_params"):
-        params = (f"{k}={describe(v)}" for k, v in value.get_params(deep=False).items())
-        return f"{type(value).__name__}({', '.join(params)})"
-    if type(value).__repr__ is object.__repr__ or hasattr(value, "__name__"):
-        return name_of(value)
-    return repr(value)
-
-
-def plan_parameters(plan: Plan) -> dict[str, Any]:
-    """Return the plan's settings under the estimators' parameter names."""
-    contenders = plan.contenders
-    is_super = len(contenders) > 1
-    params: dict[str, Any] = {
-        "learner": ", ".join(c.name for c in contenders),
-        "learner_settings": [c.learner for c in contenders] if is_super else contenders[0].learner,
-        "criterion": name_of(plan.criterion),
-        "criterion_settings": plan.criterion,
-        "distribution": plan.distribution,
-        "n_estimators": plan.n_groups,
-        "n_candidates": plan.n_candidates,
-        "candidate_decay": plan.decay,
-        "max_features": {c.name: c.max_size for c in contenders}
-        if is_super
-        else contenders[0].max_size,
-        "max_samples": plan.row_share,
-        "max_rows": plan.row_cap,
-        "shortlist": plan.shortlist is not None,
-    }
-    if is_super:
-        params["learner_sampler"] = plan.sampler
-        params["learner_weights"] = {c.name: round(c.prior, 4) for c in contenders}
-    return {name: describe(value) for name, value in params.items()}
+def _held_out_parameters(given: Mapping[str, Any], n_folds: int, data: Data) -> dict[str, Any]:
+    """Return ``oob_score``, and for a classifier ``threshold``."""
+    spelt: dict[str, Any] = {"oob_score": _flag(given["oob_score"], "oob_score", n_folds > 0)}
+    threshold = given.get("threshold")
+    if not n_folds and (spelt["oob_score"] or is_rule(threshold, "cautious", "oob")):
+        raise ValueError(f"Out-of-bag estimates need at least {_FEWEST_ROWS_FOR_FOLDS} rows.")
+    if "threshold" not in given:
+        return spelt
+    if not is_rule(given["voting"], "soft", "hard"):
+        raise ValueError(f"voting must be 'soft' or 'hard'; got {given['voting']!r}.")
+    if is_rule(threshold, "auto"):
+        return spelt | {"threshold": "cautious" if n_folds else 0.5}
+    if is_rule(threshold, "cautious", "training", "oob"):
+        return spelt
+    if not (isinstance(threshold, Real) and 0 < float(threshold) < 1):
+        raise ValueError(
+            "threshold must be 'auto', 'cautious', 'training', 'oob' or a number strictly "
+            f"between 0 and 1; got {threshold!r}."
+        )
+    if data.n_classes > 2 and threshold != 0.5:
+        raise ValueError(
+            "With more than two classes the only numeric threshold is 0.5, which picks the "
+            "largest share. To favour a class, use class_weight."
+        )
+    return spelt | {"threshold": float(threshold)}

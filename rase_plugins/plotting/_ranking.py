@@ -13,14 +13,14 @@ if TYPE_CHECKING:
 
 
 class FeatureRankingDisplay(Display):
-    """Bars of eta_j = #{winners that hold feature j} / B1, with one Monte Carlo standard error.
+    """Bars of eta_j = #{winners that hold feature j} / B1, with one standard error where known.
 
     Parameters
     ----------
     names : sequence of str
         The features to show, best first.
     eta, standard_error : array-like of shape (len(names),)
-        Their shares of the winners, and the standard errors of those.
+        Their shares of the winners, and the standard errors of those. NaN draws no error bar.
     n_features_in : int
         How many features were ranked.
 
@@ -64,14 +64,17 @@ class FeatureRankingDisplay(Display):
             Passed to ``Axes.barh``.
         """
         table = best_features(estimator, n_features, feature_names)
-        display = cls(table.feature, table.eta, table.standard_error, estimator.n_features_in_)
+        eta = table.get("pooled_eta", table.eta)
+        display = cls(table.feature, eta, table.standard_error, estimator.n_features_in_)
         return display.plot(ax, **style)
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> Self:
         """Draw on ``ax`` or on a new figure. ``style`` goes to ``Axes.barh``."""
         count = len(self.names)
         ax = self._axes(ax, count)
-        defaults: dict[str, Any] = {"xerr": self.standard_error, "error_kw": {"linewidth": 0.8}}
+        defaults: dict[str, Any] = {"error_kw": {"linewidth": 0.8}}
+        if np.isfinite(self.standard_error).all():
+            defaults["xerr"] = self.standard_error
         self.bars_ = ax.barh(range(count), self.eta, **defaults | style)
         self._label_rows(self.names)
         ax.set_xlim(left=0)

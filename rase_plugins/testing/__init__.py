@@ -8,8 +8,9 @@ from math import isqrt
 from typing import Any
 
 from rase_core.errors import PluginError, name_of
+from rase_core.protocols.learner import column_rule
 from rase_plugins._inputs.task import TASKS
-from rase_plugins._plugins.lookup import NamedLearner, Resolver, check_tasks
+from rase_plugins._plugins.lookup import Lookup, NamedLearner, check_tasks
 from rase_plugins._plugins.registration import build_registry
 from rase_plugins.testing._criterion_rules import CriterionRules
 from rase_plugins.testing._learner_rules import LearnerRules
@@ -50,6 +51,7 @@ def check_learner(learner: Any, X: Any = None, y: Any = None, *, task: str = "au
     samples, refusals = _samples(X, y, task, [named], tasks), []
     for description, data in samples:
         try:
+            data = data.under(column_rule(named.learner))
             named.learner.check_data(data)
         except ValueError as refusal:
             refusals.append(refusal)
@@ -145,12 +147,12 @@ def check_learner_sampler(sampler: Any) -> None:
 
 
 def _function(kind: str, given: Any) -> tuple[str, Any]:
-    function = Resolver(build_registry()).function(kind, given)
+    function = Lookup(build_registry()).function(kind, given)
     return given if isinstance(given, str) else name_of(function), function
 
 
 def _one_learner(given: Any) -> NamedLearner:
-    return Resolver(build_registry()).learners([given])[0]
+    return Lookup(build_registry()).learners([given])[0]
 
 
 def _samples(

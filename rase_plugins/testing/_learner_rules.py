@@ -1,7 +1,6 @@
 """The rules for a learner."""
 
 from numbers import Integral
-from typing import get_args
 
 import cloudpickle
 import numpy as np
@@ -11,7 +10,8 @@ from rase_core.arrays import Array
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.candidates import Candidates, Folds
 from rase_core.protocols.data import Data, Table
-from rase_core.protocols.learner import Learner, Method, Models, ask, check_predictions
+from rase_core.protocols.learner import Learner, Models, ask, check_predictions
+from rase_core.protocols.target import Method
 from rase_plugins.testing._samples import alone, mixed_batch, with_values
 from rase_plugins.testing._trial import (
     PICKLING,
@@ -37,6 +37,14 @@ class _Refitting(Learner):
     def name(self) -> str:
         return self.learner.name
 
+    @property
+    def robust(self) -> str | None:  # type: ignore[override]
+        return self.learner.robust
+
+    @property
+    def accepts_nan(self) -> bool:
+        return self.learner.accepts_nan
+
     def fit_batch(self, data: Data, batch: Batch) -> Models:
         return self.learner.fit_batch(data, batch)
 
@@ -58,7 +66,7 @@ class LearnerRules:
             "rows), and whose predict_proba(X), if any, has shape (subspaces, rows, classes)."
         ):
             self.models = learner.fit_batch(data, self.batch)
-            methods: tuple[Method, ...] = get_args(Method) if data.n_classes else ("predict",)
+            methods = data.target.methods
             self.methods = [
                 method
                 for method in methods
@@ -90,7 +98,7 @@ class LearnerRules:
 
     def _outputs(self, models: Models, table: Table, count: int = 0) -> dict[Method, Array]:
         """Return every kind of prediction, with log probabilities as probabilities."""
-        shape, outputs = (count or len(self.batch), table.n_samples, self.data.n_classes), {}
+        shape, outputs = (count or len(self.batch), table.n_samples, self.data.target), {}
         for method in self.methods:
             values = check_predictions(
                 ask(models, table, method), self.learner.name, method, *shape

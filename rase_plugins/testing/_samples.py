@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +11,9 @@ from sklearn.base import BaseEstimator
 from rase_core.arrays import Array, frozen
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Memo
-from rase_plugins._inputs.features import check_features
-from rase_plugins._inputs.labels import check_target
 from rase_plugins._inputs.task import infer_task
 from rase_plugins._inputs.training import training_data
-from rase_plugins._plugins.lookup import NamedLearner, check_tasks, nan_refusers
+from rase_plugins._plugins.lookup import NamedLearner, check_tasks
 
 N_ROWS, N_FEATURES = 60, 12
 SIGNALS, NOISE = [0, 1], [6, 7]
@@ -41,12 +40,14 @@ def drawn_samples(task: str) -> Iterator[Sample]:
         X[:, SIGNALS] += 2 * ((y - y.mean()) / y.std())[:, None] * [0.5, -0.4]
         description = f"{n_classes} classes" if n_classes else "a numeric response"
         for weights in (None, rng.uniform(0.5, 2, N_ROWS)):
-            data = _data(
+            data = training_data(
+                BaseEstimator(),
                 X[:N_ROWS],
                 y[:N_ROWS],
-                task,
-                sample_weight=weights,
-                validation_data=(X[N_ROWS:], y[N_ROWS:]),
+                lambda *_: task,
+                weights,
+                X_val=X[N_ROWS:],
+                y_val=y[N_ROWS:],
             )
             yield Sample(description if weights is None else f"{description}, weighted", data)
 
@@ -55,16 +56,10 @@ def own_sample(X: Any, y: Any, task: str, learners: list[NamedLearner]) -> Sampl
     """Return the caller's table. It serves as its own validation data."""
     if X is None or y is None:
         raise ValueError("Give both X and y, or neither.")
-    task = infer_task(task, y, check_target(y, np.shape(X)[0]), learners)
-    check_tasks(learners, task)
-    return Sample("your X and y", _data(X, y, task, nan_refusers(learners), validation_data=(X, y)))
-
-
-def _data(X: Any, y: Any, task: str, refusers: Any = (), **more: Any) -> Data:
-    names = BaseEstimator()
-    X = check_features(names, X, reset=True, refusers=refusers)
-    y, has_classes = check_target(y, len(X)), task == "classification"
-    return training_data(names, X, y, has_classes=has_classes, refusers=refusers, **more)[0]
+    task_of = partial(infer_task, task, learners=learners)
+    data = training_data(BaseEstimator(), X, y, task_of, X_val=X, y_val=y)
+    check_tasks(learners, data.target.task)
+    return Sample("your X and y", data)
 
 
 def mixed_batch(data: Data, n_settings: int) -> Batch:
@@ -81,4 +76,4 @@ def alone(batch: Batch, position: int) -> Batch:
 
 def with_values(data: Data, X: Array) -> Data:
     """Return the same rows with other values."""
-    return replace(data, columns=frozen(X.T), _memo=Memo())
+    return replace(data, columns=frozen(X.T), prepared={}, _memo=Memo())

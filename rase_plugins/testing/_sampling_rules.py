@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from rase_core.arrays import Array, frozen
+from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Memo
 from rase_core.protocols.distribution import (
     Context,
@@ -16,17 +17,27 @@ from rase_core.protocols.distribution import (
 from rase_plugins.testing._trial import PICKLING, Trial, require, require_close, sent_to_worker
 
 _N_DRAWS = 200
+_N_WINNERS = 2
 
 
 def check_draws(distribution: Distribution, name: str, data: Data, max_size: int) -> None:
     """Try the first round, a later one, and a later one for a learner that has never won."""
     plugin = f"distribution {name!r}"
     first = Context(data, max_size)
-    winners = _check_round(distribution, first, Trial(plugin, "the first round, where eta is None"))
-    eta = frozen(np.isin(np.arange(data.n_features), winners[0]), float)
+    drawn = _check_round(distribution, first, Trial(plugin, "the first round, where eta is None"))
+    winners = Batch.of(drawn[:_N_WINNERS], data.n_features)
+    eta = frozen(
+        np.bincount(winners.features[winners.mask], minlength=data.n_features) / len(winners)
+    )
     for context, given in (
-        (Context(data, max_size, 1, eta), "a later round, where eta is 0 for most features"),
-        (Context(data, max_size, 1), "a later round with eta None, as the learner has not won"),
+        (
+            Context(data, max_size, 1, eta, winners),
+            "a later round, where eta is 0 for most features",
+        ),
+        (
+            Context(data, max_size, 1, None, winners),
+            "a later round with eta None, as the learner has not won",
+        ),
     ):
         _check_round(distribution, context, Trial(plugin, given))
 
@@ -46,7 +57,7 @@ def _check_round(distribution: Distribution, context: Context, trial: Trial) -> 
         require(np.array_equal(draw(distribution, 0), expected), "One seed gave two results.")
         if context.eta is None and len(np.unique(expected, axis=0)) > 1:
             is_stuck = np.array_equal(draw(distribution, 1), expected)
-            require(not is_stuck, "Two seeds gave one result, so groups would repeat each other.")
+            require(not is_stuck, "Two seeds gave one result, so contests would repeat each other.")
     with trial.rule(PICKLING):
         copied = draw(sent_to_worker(distribution), 0)
         require(np.array_equal(copied, expected), "The draws changed when it was pickled.")

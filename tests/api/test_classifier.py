@@ -71,7 +71,7 @@ def test_many_candidates_come_in_pieces_and_the_best_still_wins(two_classes):
 def test_iterating_finds_the_quadratic_signals():
     X, y, signals = make_sparse_qda(1400, random_state=0)
     model = rase.RaSEClassifier.as_published("qda", n_iter=1, random_state=0)
-    model.fit(X[:400], y[:400], validation_data=(X[400:], y[400:]))
+    model.fit(X[:400], y[:400], X_val=X[400:], y_val=y[400:])
     first, second = (result.metrics["validation_error"] for result in model.history_)
     assert set(np.argsort(-model.eta_)[:4]) <= set(signals)
     assert second == pytest.approx(1 - model.score(X[400:], y[400:]))

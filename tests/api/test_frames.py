@@ -20,7 +20,7 @@ from sklearn.utils.estimator_checks import (
 )
 
 import rase_plugins as rase
-from rase_core.columns import column_positions
+from rase_core.naming import column_positions
 from rase_plugins._inputs.features import check_features
 from rase_plugins._inputs.labels import check_same_order, check_target
 from rase_plugins.sampling import Hierarchical

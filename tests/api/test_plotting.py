@@ -33,7 +33,7 @@ LABELS = np.where(RESPONSE > 0, r"$\nonsense{$", "$well$")
 @pytest.fixture(scope="module")
 def model():
     model = rase.RaSEClassifier(["lda", "qda"], **SMALL, threshold=0.4, oob_score=True)
-    return model.fit(X, LABELS, validation_data=(X[:40], LABELS[:40]))
+    return model.fit(X, LABELS, X_val=X[:40], y_val=LABELS[:40])
 
 
 @pytest.fixture(autouse=True)

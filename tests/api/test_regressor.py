@@ -16,7 +16,7 @@ def rows():
 
 def test_it_averages_the_winners(rows, quick):
     X, y, new, truth = rows
-    model = rase.RaSERegressor("linear", **quick).fit(X, y, validation_data=(new, truth))
+    model = rase.RaSERegressor("linear", **quick).fit(X, y, X_val=new, y_val=truth)
     members = [LinearRegression().fit(X[:, s], y).predict(new[:, s]) for s in model.subspaces_]
     np.testing.assert_allclose(model.member_predictions(new), members)
     np.testing.assert_allclose(model.predict(new), np.mean(members, axis=0))

@@ -33,7 +33,8 @@ def score(name, criterion, n_classes):
         OBJECTS.get(name, name),
         criterion,
         task="classification" if n_classes else "regression",
-        validation_data=(X[36:], y[36:]),
+        X_val=X[36:],
+        y_val=y[36:],
     )
 
 

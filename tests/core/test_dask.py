@@ -70,7 +70,7 @@ class OnProgress:
     ids=["kernels", "scikit-learn", "screener"],
 )
 def test_a_cluster_gives_the_serial_result(client, model):
-    options = {"validation_data": (X[60:], Y[60:])}
+    options = {"X_val": X[60:], "y_val": Y[60:]}
     remote = on_cluster(model, X[:60], Y[:60], **options)
     serial = clone(model).fit(X[:60], Y[:60], **options)
     assert_same_fit(remote, serial)

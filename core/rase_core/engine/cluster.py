@@ -8,27 +8,36 @@ from collections.abc import Generator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from distributed import get_worker
 
-from rase_core.engine.block import Block, Plan, Winner, search_block
-from rase_core.engine.evidence import Evidence
+from rase_core.engine.block import Block, Found, search_block
+from rase_core.engine.recipe import Recipe
 from rase_core.protocols.data import Data
 from rase_core.protocols.distribution import Context
 
-Found: TypeAlias = tuple[list[Winner], Evidence | None]
 # The large parts of the data, which all its row subsets share.
-_SHARED = ("columns", "center", "scale", "twin", "given", "feature_names", "validation")
+_SHARED = (
+    "columns",
+    "center",
+    "scale",
+    "twin",
+    "stored_at",
+    "given",
+    "feature_names",
+    "validation",
+    "prepared",
+)
 _TASKS_PER_THREAD = 8  # enough to even out the load, and few enough to hide Dask's overhead
 _MOST_RESENDS = 3
 
 
 @dataclass(frozen=True)
 class _Round:
-    """What a worker needs once a round: the plan, and each job's contexts less the shared data."""
+    """What a worker needs once a round: the recipe, and each lineage's contexts less X."""
 
-    plan: Plan
+    recipe: Recipe
     contexts: list[list[Context]]
 
 
@@ -43,14 +52,15 @@ class Cluster:
         self._data: Any = None
 
     def search(
-        self, data: Data, plan: Plan, blocks: Sequence[Sequence[Block]]
+        self, recipe: Recipe, blocks: Sequence[Sequence[Block]]
     ) -> Generator[Found, None, None]:
-        """Yield the result of each job's blocks, in order."""
+        """Yield the result of each lineage's blocks, in order."""
         if not self._is_used:
-            yield from (search_block(data.columns, plan, b) for of_job in blocks for b in of_job)
+            yield from (search_block(recipe, block) for own in blocks for block in own)
             return
-        this_round = _Round(plan, [_without_shared(of_job[0].contexts) for of_job in blocks])
-        left = [(job, b._replace(contexts=())) for job, own in enumerate(blocks) for b in own]
+        data = blocks[0][0].contexts[0].data
+        this_round = _Round(recipe, [_without_shared(own[0].contexts) for own in blocks])
+        left = [(at, b._replace(contexts=())) for at, own in enumerate(blocks) for b in own]
         for resends in range(_MOST_RESENDS + 1):
             futures = []
             try:
@@ -103,8 +113,8 @@ def _hold(this_round: _Round) -> _Round:
 def _search_blocks(blocks: list[tuple[int, Block]], data: Data, this_round: _Round) -> list[Found]:
     shared = {name: getattr(data, name) for name in _SHARED}
     found = []
-    for job, block in blocks:
-        rows = replace(this_round.contexts[job][0].data, **shared)
-        contexts = [replace(context, data=rows) for context in this_round.contexts[job]]
-        found.append(search_block(data.columns, this_round.plan, block._replace(contexts=contexts)))
+    for lineage, block in blocks:
+        rows = replace(this_round.contexts[lineage][0].data, **shared)
+        contexts = [replace(context, data=rows) for context in this_round.contexts[lineage]]
+        found.append(search_block(this_round.recipe, block._replace(contexts=contexts)))
     return found

@@ -1,6 +1,8 @@
 """What all the candidates, not only the winners, say about each feature."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -20,8 +22,11 @@ class Evidence:
         """Return the evidence of no candidates."""
         return cls(np.zeros(n_features), np.zeros(n_features, int))
 
-    def __add__(self, other: "Evidence") -> "Evidence":
-        return Evidence(self.advantage + other.advantage, self.count + other.count)
+    @classmethod
+    def total(cls, parts: Iterable["Evidence | None"]) -> "Evidence | None":
+        """Return the sum of the parts that are there, or None."""
+        known = [(part.advantage, part.count) for part in parts if part]
+        return cls(*(reduce(np.add, each) for each in zip(*known, strict=True))) if known else None
 
     def add(self, batch: Batch, scores: Array) -> None:
         """Credit each candidate's standardised score to its features."""
@@ -36,6 +41,10 @@ class Evidence:
             features = batch.features[batch.mask].astype(np.intp)
             np.add.at(self.advantage, features, (advantage / spread).repeat(sizes))
             np.add.at(self.count, features, 1)
+
+    def pooled(self, twin: Array) -> "Evidence":
+        """Return the evidence with that of identical columns credited to the first."""
+        return Evidence(*(np.bincount(twin + 1, v, len(v) + 1)[1:] for v in vars(self).values()))
 
     @property
     def strength(self) -> Array:

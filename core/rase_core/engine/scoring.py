@@ -9,24 +9,30 @@ from rase_core.protocols.data import Data
 from rase_core.protocols.learner import Learner
 
 _VALUES_PER_CHUNK = 2**21
-_UNBATCHED_CHUNK = 32
+_UNBATCHED_CHUNK = 64
 
 
 def score_batch(
-    learner: Learner, criterion: Criterion, data: Data, batch: Batch, folds: Folds
+    learner: Learner,
+    criterion: Criterion,
+    data: Data,
+    batch: Batch,
+    folds: Folds,
+    contests: Array | None = None,
 ) -> tuple[Array, Array]:
     """Return each subspace's best score over the learner's grid, and the setting that gave it."""
     n_settings = len(learner.grid)
     n_rows = max(data.n_samples, len(data.validation.y) if data.validation else 0)
     values_each = n_settings * max(data.n_classes, 1) * max(n_rows, batch.width**2)
     step = max(8, _VALUES_PER_CHUNK // values_each) if learner.is_batched else _UNBATCHED_CHUNK
-    chunks = (batch.take(slice(start, start + step)) for start in range(0, len(batch), step))
-    scores = np.concatenate(
-        [
-            Candidates(learner, data, chunk.with_settings(n_settings), folds).score(criterion)
-            for chunk in (chunks if len(batch) > step else [batch])
-        ]
-    )
+    contests = np.arange(len(batch)) if contests is None else contests
+    parts = []
+    for start in range(0, len(batch), step):
+        at = slice(start, start + step)
+        chunk = (batch.take(at) if len(batch) > step else batch).with_settings(n_settings)
+        candidates = Candidates(learner, data, chunk, folds, contests[at].repeat(n_settings))
+        parts.append(candidates.score(criterion))
+    scores = np.concatenate(parts)
     if n_settings == 1:
         return scores, batch.setting
     scores = scores.reshape(-1, n_settings)

@@ -1,15 +1,18 @@
 """The winners of a round, fitted, and their average prediction."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from rase_core.arrays import Array
-from rase_core.engine.block import Contender, Winner, batch_of
-from rase_core.errors import blame
+from rase_core.errors import IncompatibleError, blame
+from rase_core.protocols.batch import Batch
+from rase_core.protocols.column_rules import ColumnMap
 from rase_core.protocols.data import Data, Table
-from rase_core.protocols.learner import Method, Models, ask, check_predictions
+from rase_core.protocols.learner import Learner, Models, ask, check_predictions, column_rule
+from rase_core.protocols.target import Method, Target
 
 _VALUES_AT_ONCE = 2**20
 _MOST_ROWS_AT_ONCE = 2048
@@ -17,85 +20,91 @@ _MOST_ROWS_AT_ONCE = 2048
 
 @dataclass(eq=False)
 class Members:
-    """One learner's fitted models, and their positions among the winners."""
+    """One learner's fitted models, their positions in the ensemble, and how they see new rows.
+
+    ``has_vote`` is False where a fit failed numerically.
+    """
 
     name: str
     models: Models
     positions: Array
+    has_vote: Array
+    column_map: ColumnMap | None = None
+
+    @classmethod
+    def fit(
+        cls, name: str, learner: Learner, data: Data, batch: Batch, positions: Array
+    ) -> "Members":
+        """Fit the learner on each subspace. Without a column map they need prepared rows."""
+        with blame("learner", name):
+            models = learner.fit_batch(data.under(column_rule(learner)), batch)
+        has_vote = np.ones(len(batch), bool) & np.asarray(getattr(models, "ok", True), bool)
+        return cls(name, models, positions, has_vote)
+
+    def predictions(self, table: Table, target: Target, method: Method) -> Array:
+        """Return each one's predictions. One without probabilities is sure of its class."""
+        with blame("learner", self.name):
+            values = ask(self.models, table, method)
+        if values is not NotImplemented:
+            count = len(self.positions)
+            return check_predictions(values, self.name, method, count, table.n_samples, target)
+        if method == "predict":
+            raise IncompatibleError(f"The models of the learner {self.name!r} do not predict.")
+        return target.as_numbers(self.predictions(table, target, "predict"))
+
+    def total(self, table: Table, target: Target, voting: str) -> tuple[Array, Array]:
+        """Return the sum of the finite votes for each row, and their number."""
+        votes = target.votes(partial(self.predictions, table, target), voting)
+        votes = votes if self.has_vote.all() else votes[self.has_vote]
+        total = votes.sum(axis=0, dtype=float)
+        if np.isfinite(total).all():
+            return total, np.full(total.shape, len(votes))
+        is_finite = np.isfinite(votes).all(axis=tuple(range(2, votes.ndim)), keepdims=True)
+        is_finite = np.broadcast_to(is_finite, votes.shape)
+        return votes.sum(axis=0, where=is_finite), is_finite.sum(axis=0)
 
 
 @dataclass(eq=False)
 class Ensemble:
-    """The fitted winners. One whose fit failed numerically has no vote."""
+    """The fitted members, and how they are averaged."""
 
-    n_classes: int
+    target: Target
+    voting: str
     members: list[Members]
-    has_vote: Array
 
-    @classmethod
-    def fit(
-        cls, data: Data, contenders: Sequence[Contender], winners: Sequence[Winner]
-    ) -> "Ensemble":
-        """Fit each winner on all the rows of ``data``."""
-        members, has_vote = [], np.ones(len(winners), bool)
-        for index, contender in enumerate(contenders):
-            positions = np.flatnonzero([winner.contender == index for winner in winners])
-            if len(positions):
-                batch = batch_of([winners[position] for position in positions.tolist()])
-                with blame("learner", contender.name):
-                    models = contender.learner.fit_batch(data, batch)
-                has_vote[positions] = getattr(models, "ok", True)
-                members.append(Members(contender.name, models, positions))
-        if not has_vote.any():
-            raise ValueError("Every winner failed to fit. Try a lower max_features.")
-        return cls(data.n_classes, members, has_vote)
-
-    def of_learner(self, name: str) -> "Ensemble":
-        """Return one learner's members, or all the members if it has none with a vote."""
-        for members in self.members:
-            if members.name == name and (has_vote := self.has_vote[members.positions]).any():
-                alone = Members(name, members.models, np.arange(len(has_vote)))
-                return Ensemble(self.n_classes, [alone], has_vote)
-        return self
-
-    def outputs(self, X: Array | Table, method: Method) -> Array:
+    def outputs(self, X: Array, method: Method) -> Array:
         """Return every member's predictions: shape (members, rows), or (members, rows, K)."""
         order = np.argsort(np.concatenate([members.positions for members in self.members]))
         pieces = [
-            np.concatenate([self._ask(members, table, method) for members in self.members])[order]
+            np.concatenate(
+                [
+                    members.predictions(table.mapped(members.column_map), self.target, method)
+                    for members in self.members
+                ]
+            )[order]
             for table in self._in_pieces(X)
         ]
         return np.concatenate(pieces, axis=1)
 
-    def average(self, X: Array | Table, is_soft: bool) -> Array:
-        """Return the mean response, of shape (rows,), or each class's share, of shape (rows, K)."""
-        totals = [
-            sum(self._total(members, table, is_soft) for members in self.members)
-            for table in self._in_pieces(X)
-        ]
-        return np.concatenate(totals) / self.has_vote.sum()
-
-    def _total(self, members: Members, table: Table, is_soft: bool) -> Array:
-        values = self._ask(members, table, "predict_proba" if is_soft else "predict")
-        has_vote = self.has_vote[members.positions]
-        values = values if has_vote.all() else values[has_vote]
-        if is_soft or not self.n_classes:
-            return values.sum(axis=0)
-        return np.column_stack([(values == k).sum(axis=0) for k in range(self.n_classes)])
-
-    def _ask(self, members: Members, table: Table, method: Method) -> Array:
-        with blame("learner", members.name):
-            values = ask(members.models, table, method)
-        if values is NotImplemented:  # a member without probabilities is sure of its class
-            return np.eye(self.n_classes)[self._ask(members, table, "predict")]
-        count = len(members.positions)
-        return check_predictions(
-            values, members.name, method, count, table.n_samples, self.n_classes
-        )
+    def average(self, X: Array | Table) -> Array:
+        """Return the mean of the finite votes for each row, which is NaN if there is none."""
+        averages = []
+        for table in self._in_pieces(X):
+            totals, counts = zip(
+                *(
+                    members.total(table.mapped(members.column_map), self.target, self.voting)
+                    for members in self.members
+                ),
+                strict=True,
+            )
+            with np.errstate(invalid="ignore"):
+                averages.append(sum(totals) / sum(counts))
+        return np.concatenate(averages)
 
     def _in_pieces(self, X: Array | Table) -> Iterator[Table]:
         n_rows = X.n_samples if isinstance(X, Table) else X.shape[0]
-        values_per_row = len(self.has_vote) * max(self.n_classes, 1)
+        n_members = sum(len(members.positions) for members in self.members)
+        values_per_row = n_members * max(self.target.n_classes, 1)
         if not isinstance(X, Table):
             values_per_row = max(values_per_row, X.shape[1] // 8)
         step = min(max(_VALUES_AT_ONCE // values_per_row, 16), _MOST_ROWS_AT_ONCE)

@@ -1,4 +1,4 @@
-"""Shares an ensemble's seats among learners by how well their own ensembles predict together."""
+"""Weighs learners by how well their own ensembles predict together."""
 
 import numpy as np
 from scipy.optimize import nnls
@@ -9,38 +9,25 @@ _SHRINKAGE = 15  # the prior counts as much as this many rows of the best learne
 _SUM_TO_ONE = 1e4
 
 
-def _residuals(averages: Array, y: Array, has_classes: bool) -> Array:
-    if has_classes:
-        return (averages - np.eye(averages.shape[-1])[y]) / np.sqrt(2)
-    return (averages - y)[..., None]
+def stacking_weights(residuals: Array, prior: Array) -> Array:
+    """Minimise ``|sum_l w[l] residuals[l]|^2`` over w >= 0 with sum 1, shrunk to the prior.
 
-
-def squared_loss(averages: Array, y: Array, weights: Array) -> float:
-    """Return the mean squared error of responses, or the Brier score of class shares."""
-    squares = (_residuals(averages, y, averages.ndim == 2) ** 2).sum(axis=1)
-    return float(np.average(squares, weights=weights))
-
-
-def stacking_weights(parts: Array, y: Array, weights: Array, prior: Array) -> Array:
-    """Minimise the squared loss of ``sum_l w[l] parts[l]`` over w >= 0 with sum 1.
-
-    w is shrunk to the prior.
-    ``parts`` holds each learner's held-out averages: shape (learners, rows[, classes]).
+    ``residuals`` holds each learner's held-out errors: shape (learners, rows, outputs).
     """
-    residuals = _residuals(parts, y, parts.ndim == 3) * np.sqrt(weights / weights.mean())[:, None]
-    design = residuals.reshape(len(parts), -1).T
-    losses = (design**2).sum(axis=0) / len(y)
+    n_learners, n_rows = residuals.shape[:2]
+    design = residuals.reshape(n_learners, -1).T
+    losses = (design**2).sum(axis=0) / n_rows
     if not losses.max() > 0:
         return prior
-    design = design / np.sqrt(max(losses.min(), 1e-6 * losses.max()))
+    design = design / np.sqrt(max(losses.min(), 1e-6 * np.median(losses), 1e-12 * losses.max()))
     pull = np.sqrt(_SHRINKAGE)
     found = nnls(
-        np.vstack([design, pull * np.eye(len(parts)), np.full(len(parts), _SUM_TO_ONE)]),
+        np.vstack([design, pull * np.eye(n_learners), np.full(n_learners, _SUM_TO_ONE)]),
         np.concatenate([np.zeros(len(design)), pull * prior, [_SUM_TO_ONE]]),
     )[0]
     return found / found.sum()
 
 
-def apportion(shares: Array, n_seats: int) -> Array:
-    """Round shares to whole seats that add up to ``n_seats``."""
-    return np.diff((shares.cumsum() * n_seats).round(6).round().astype(int), prepend=0)
+def apportion(shares: Array, total: int) -> Array:
+    """Round shares to whole numbers that add up to ``total``."""
+    return np.diff((shares.cumsum() * total).round(6).round().astype(int), prepend=0)

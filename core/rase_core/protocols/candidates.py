@@ -12,15 +12,22 @@ from rase_core.arrays import Array
 from rase_core.errors import IncompatibleError, PluginError, blame, name_of
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Memo, Table
-from rase_core.protocols.learner import Learner, Method, Models, ask, check_predictions
+from rase_core.protocols.learner import (
+    Learner,
+    Models,
+    ask,
+    check_predictions,
+    column_rule,
+    gap_rule,
+)
 from rase_core.protocols.splits import Splits, make_splits, one_unit_out
+from rase_core.protocols.target import Method
 
 Criterion: TypeAlias = Callable[["Candidates"], ArrayLike]
-_SMALLEST_RESIDUAL = 1e-10  # relative to the response's variance, so that exact fits tie
 
 
 class Folds:
-    """The splits of one block of groups, drawn once and shared by all its learners."""
+    """The splits of one block of contests, drawn once and shared by all its learners."""
 
     def __init__(self, data: Data, seed: int) -> None:
         self._data, self._seed = data, seed
@@ -44,7 +51,7 @@ class Candidates:
     Attributes
     ----------
     data : Data
-        The rows on which this group chooses.
+        The rows on which this contest is decided. Gaps are filled unless the learner takes them.
     batch : Batch
         The subspaces.
     sizes : ndarray of shape (B,)
@@ -53,13 +60,26 @@ class Candidates:
         Class codes or responses, and row weights with mean 1.
     n_classes : int
         K, or 0 for regression.
+    ok : ndarray of shape (B,)
+        False where some fit so far has failed numerically. That candidate scores +inf.
+    contests : ndarray of shape (B,)
+        Candidates with the same code are rivals, of which only the best can win.
     """
 
-    def __init__(self, learner: Learner, data: Data, batch: Batch, folds: Folds) -> None:
-        self.data, self.batch, self.sizes = data, batch, batch.sizes
+    def __init__(
+        self,
+        learner: Learner,
+        data: Data,
+        batch: Batch,
+        folds: Folds,
+        contests: Array | None = None,
+    ) -> None:
+        self.data, self.batch, self.sizes = data.under(gap_rule(learner)), batch, batch.sizes
+        self.contests = np.arange(len(batch)) if contests is None else contests
+        self._given, self._seen = data, data.under(column_rule(learner))
         self.y, self.weights, self.n_classes = data.y, data.weights, data.n_classes
         self._learner, self._folds = learner, folds
-        self._ok = np.ones(len(batch), bool)
+        self.ok = np.ones(len(batch), bool)
         self._memo = Memo()
 
     def __len__(self) -> int:
@@ -80,11 +100,27 @@ class Candidates:
 
     def predict(self, X: ArrayLike | Table | None = None, method: Method = "predict") -> Array:
         """Fit on all the rows, and predict those same rows or else ``X``."""
-        models = self._memo.get("models", lambda: self._fit(self.data))
+        models = self._memo.get("models", lambda: self._fit(self._seen))
         if X is None:
-            return self._memo.get(method, lambda: self._ask(models, self.data, method))
+            return self._memo.get(method, lambda: self._ask(models, self._seen, method))
         table = X if isinstance(X, Table) else Table.of(X)
-        return self._ask(models, table, method)
+        column_map = self._given.column_map(column_rule(self._learner), self.batch.compact()[0])
+        return self._ask(models, table.mapped(column_map), method)
+
+    def splits(self, cv: Any = 5) -> list[tuple[Array, Array]]:
+        """Return the (train, test) positions of the rows in each split."""
+        return list(self._folds.get(cv))
+
+    def predict_split(
+        self, train: Array, test: Array, method: Method = "predict", among: Array | None = None
+    ) -> Array:
+        """Fit on some rows and predict others: all candidates, or those at positions ``among``."""
+        if among is None:
+            return self._ask(self._fit(self._seen.subset(train)), self._seen.subset(test), method)
+        some = Candidates(self._learner, self._given, self.batch.take(among), self._folds)
+        predictions = some.predict_split(train, test, method)
+        self.ok[among] &= some.ok
+        return predictions
 
     def held_out(self, cv: Any = 5, method: Method = "predict") -> tuple[Array, Array]:
         """Return the test rows of every split, and their predictions from the training rows.
@@ -117,7 +153,7 @@ class Candidates:
 
     def deviance(self) -> Array:
         """-2 sum log p(y | x) for classes, or n log(RSS / n) for a numeric response."""
-        return self._shortcut_or("deviance", self._deviance)
+        return self._shortcut_or("deviance", lambda: self.data.target.deviance(self))
 
     def divergence(self) -> Array:
         """The mean over rows of log f(x | own class) / f(x | other class).
@@ -144,11 +180,11 @@ class Candidates:
                 f"Return one score for each candidate: shape ({len(self)},)."
             )
         scores = np.asarray(values, np.float64)
-        return np.where(self._ok & ~np.isnan(scores), scores, np.inf)
+        return np.where(self.ok & ~np.isnan(scores), scores, np.inf)
 
     def _call(self, shortcut: str, *args: Any) -> Array:
         with blame("learner", self._learner.name):
-            return getattr(self._learner, shortcut)(self.data, self.batch, *args)
+            return getattr(self._learner, shortcut)(self._seen, self.batch, *args)
 
     def _one_each(self, values: ArrayLike, what: str) -> Array:
         if np.shape(values) != (len(self),):
@@ -168,14 +204,14 @@ class Candidates:
     def _known(self, method: Method) -> Method:
         if method not in get_args(Method):
             raise PluginError(f"method must be one of {get_args(Method)}; got {method!r}.")
-        if method != "predict" and not self.n_classes:
-            raise IncompatibleError("a numeric response has no class probabilities")
+        if method not in self.data.target.methods:
+            raise IncompatibleError(f"{self.data.target.task} has no class probabilities")
         return method
 
     def _fit(self, data: Data) -> Models:
         with blame("learner", self._learner.name):
             models = self._learner.fit_batch(data, self.batch)
-        self._ok &= self._one_each(getattr(models, "ok", self._ok), "ok").astype(bool)
+        self.ok &= self._one_each(getattr(models, "ok", self.ok), "ok").astype(bool)
         return models
 
     def _ask(self, models: Models, table: Table, method: Method) -> Array:
@@ -186,8 +222,8 @@ class Candidates:
         return self._checked(values, method, table.n_samples)
 
     def _checked(self, values: Array, method: Method, n_rows: int) -> Array:
-        name = self._learner.name
-        values = check_predictions(values, name, method, len(self), n_rows, self.n_classes).view()
+        name, target = self._learner.name, self.data.target
+        values = check_predictions(values, name, method, len(self), n_rows, target).view()
         values.flags.writeable = False
         return values
 
@@ -197,34 +233,23 @@ class Candidates:
             values = self._call("out_of_fold", splits.fold, self._known(method))
             if values is not NotImplemented:
                 return np.arange(n_rows), self._checked(values, method, n_rows)
-        tested, parts = [], []
-        for train, test in splits:
-            models = self._fit(self.data.subset(train))
-            parts.append(self._ask(models, self.data.subset(test), method))
-            tested.append(test)
-        rows = np.concatenate(tested)
+        parts = [self.predict_split(train, test, method) for train, test in splits]
+        rows = np.concatenate([test for _, test in splits])
         order = np.argsort(rows, kind="stable")
         return rows[order], np.concatenate(parts, axis=1).take(order, axis=1)
 
-    def _weighted_log_proba(self, coefficients: Array) -> Array:
+    def weighted_log_proba(self, coefficients: Array) -> Array:
         """Return sum over rows i and classes k of ``w[i] coefficients[y[i], k] log p[i, k]``."""
         log_proba = self.predict(method="predict_log_proba")
         per_row = coefficients[self.y] * self.weights[:, None]
         present = np.flatnonzero(self.data.class_weights)
         return np.sum([log_proba[:, :, k] @ per_row[:, k] for k in present], axis=0)
 
-    def _deviance(self) -> Array:
-        if self.n_classes:
-            return -2 * self._weighted_log_proba(np.eye(self.n_classes))
-        n_rows = self.data.n_samples
-        residual = (self.predict() - self.y) ** 2 @ self.weights / n_rows
-        return n_rows * np.log(np.maximum(residual, _SMALLEST_RESIDUAL * self.y.var()))
-
     def _divergence(self) -> Array:
         prior = self.data.class_weights / self.data.n_samples
         contrast = np.eye(self.n_classes) - rival_shares(prior)
         prior_odds = prior @ contrast @ np.log(np.where(prior > 0, prior, 1))
-        return self._weighted_log_proba(contrast) / self.data.n_samples - prior_odds
+        return self.weighted_log_proba(contrast) / self.data.n_samples - prior_odds
 
 
 def rival_shares(prior: Array) -> Array:

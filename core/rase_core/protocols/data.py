@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rase_core.arrays import Array, frozen
+from rase_core.protocols.column_rules import ColumnMap, moments, prepare_columns
+from rase_core.protocols.target import Target
 
 T = TypeVar("T")
 
@@ -69,6 +71,11 @@ class Table:
         """Return a copy of ``X[:, features]``."""
         return self.columns[features].take(self.index, axis=1).T
 
+    def mapped(self, column_map: ColumnMap | None) -> "Table":
+        """Return these rows as a learner with that map sees them."""
+        columns = column_map.apply(self.columns, self.index) if column_map else None
+        return self if columns is None else Table.of(columns.T)
+
 
 class Validation(NamedTuple):
     """Rows that no learner is fitted on."""
@@ -91,14 +98,16 @@ class Data(Table):
         The features, as float64.
     y : ndarray of shape (n,)
         Classes coded 0..K-1 in sorted order of the labels, or a numeric response.
-    n_classes : int
-        K, or 0 for regression. A subset may lack some classes.
+    target : Target
+        The kind of outcome.
     weights : ndarray of shape (n,)
         Positive, with mean 1.
     groups : ndarray of shape (n,), or None
         Integer codes of the rows that must stay on one side of a split.
     rows : ndarray of shape (n,)
         Each row's position in the arrays given to ``fit``.
+    stored_at : ndarray
+        For each row given to ``fit``, its position in ``columns``, or -1 if it has no weight.
     center, scale : ndarray of shape (p,)
         Each column's mean and standard deviation (1 if constant), over all training rows.
     twin : ndarray of shape (p,)
@@ -112,17 +121,25 @@ class Data(Table):
     """
 
     y: Array
-    n_classes: int
+    target: Target
     weights: Array
     groups: Array | None
     rows: Array
+    stored_at: Array
     center: Array
     scale: Array
     twin: Array
     given: tuple[Array, Array | None]
     feature_names: Array | None = None
     validation: "Validation | None" = None
+    # By rule, the prepared columns with their centres and scales. All row subsets share it.
+    prepared: dict[str, tuple[Array, Array, Array] | None] = field(default_factory=dict, repr=False)
     _memo: Memo = field(default_factory=Memo, repr=False)
+
+    @property
+    def n_classes(self) -> int:
+        """K, or 0 for regression. A subset may lack some classes."""
+        return self.target.n_classes
 
     @cached_property
     def distinct_features(self) -> Array:
@@ -143,15 +160,34 @@ class Data(Table):
         """Return ``function(self, *args)``, computed once for these rows."""
         return self._memo.get((function, *args), lambda: function(self, *args))
 
+    def under(self, rule: str) -> "Data":
+        """Return the same rows with the columns prepared by a rule, such as "filled"."""
+        if rule not in self.prepared:
+            columns = prepare_columns(self.columns, rule)
+            is_same = columns is self.columns
+            self.prepared[rule] = None if is_same else (frozen(columns), *moments(columns))
+        return self if self.prepared[rule] is None else self.memo(_under, rule)
+
+    def column_map(self, rule: str, used: Array) -> ColumnMap | None:
+        """Return what `under` does to some columns, for use on new rows."""
+        return None if rule == "raw" else ColumnMap.learn(self.columns, used, rule)
+
     def subset(self, keep: Array, weights: Array | None = None) -> Self:
         """Return the rows at positions ``keep``, optionally with new weights."""
         weights = self.weights[keep] if weights is None else weights
+        groups = None if self.groups is None else self.groups[keep]
         return replace(
             self,
             index=frozen(self.index[keep]),
             y=frozen(self.y[keep]),
             weights=frozen(weights / weights.mean()),
-            groups=None if self.groups is None else frozen(self.groups[keep]),
+            # Within a single group, only rows can be held out.
+            groups=None if groups is None or groups.min() == groups.max() else frozen(groups),
             rows=frozen(self.rows[keep]),
             _memo=Memo(),
         )
+
+
+def _under(data: Data, rule: str) -> Data:
+    columns, center, scale = map(frozen, data.prepared[rule] or ())
+    return replace(data, columns=columns, center=center, scale=scale, prepared={}, _memo=Memo())

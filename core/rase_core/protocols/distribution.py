@@ -30,10 +30,10 @@ class Context:
     iteration : int
         0 for the first round.
     eta : ndarray of shape (p,), or None
-        The share of this learner's latest winners that hold each feature. It is None until the
-        learner has won. When stacking, a third of it is the eta of all the members.
+        The share of this learner's latest winners in this lineage that hold each feature. It is
+        None until the learner has won. When stacking, a third of it is that of the blend.
     winners : Batch or None
-        The last round's winners, of all the learners.
+        This lineage's winners in the last round, of all the learners.
     """
 
     data: Data

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import isqrt
-from typing import Any, ClassVar, Literal, Protocol, TypeAlias
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +12,8 @@ from rase_core.arrays import Array
 from rase_core.errors import PluginError
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Table
+from rase_core.protocols.target import Method, Target
 
-Method: TypeAlias = Literal["predict", "predict_proba", "predict_log_proba"]
 SHORTCUTS = ("divergence", "deviance", "out_of_fold", "leave_one_out")
 SMALLEST_PROBABILITY = 1e-15
 
@@ -61,25 +61,40 @@ class Learner(BaseEstimator):
         Its name in ``zeta_`` and in messages. The default is the class name.
     tasks : tuple of str
         "classification", "regression" or both.
-    default_criterion : str or criterion
-        What ``criterion="auto"`` means for this learner alone.
+    default_criterion, published_criterion : str or criterion
+        What ``criterion="auto"`` means for this learner alone, and what the papers' classifier
+        uses if that differs.
     grid : sequence
         Settings to try on every subspace. ``batch.setting`` indexes it.
     accepts_nan : bool
-        Whether X may hold NaN.
+        Whether it takes gaps as NaN. Otherwise it gets the column's training median there.
+    robust : {None, "clip", "normal"}
+        "clip" pulls in wild cells and values far outside the training range before the learner
+        sees them. "normal" also turns skewed and heavy-tailed columns into normal scores.
     has_probabilities : bool
         Whether its models give probabilities, so that "auto" may choose a smooth criterion.
     is_batched : bool
-        False if it fits one subspace at a time in Python. Such a learner runs in processes,
-        and by default sees only a shortlist of the candidates.
+        False if it fits one subspace at a time in Python. Such a learner runs in processes.
+    effort, stacked_effort : float
+        Its share of the automatic B2, which is 0.2 if it is not batched; and a further factor
+        for when it is stacked.
+    prefers_leave_one_out : bool
+        Whether "auto" may compare it with other learners by leave-one-out, not by folds.
+    wants_shortlist : bool
+        Whether ``shortlist="auto"`` lets fast learners nominate its candidates.
     max_rows : int or None
         The most rows that it can search on in reasonable time.
     """
 
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
     default_criterion: Any = "cv"
+    published_criterion: Any = None
+    robust: str | None = None
     max_rows: ClassVar[int | None] = None
     is_batched: ClassVar[bool] = True
+    stacked_effort: ClassVar[float] = 1.0
+    prefers_leave_one_out: ClassVar[bool] = False
+    wants_shortlist: ClassVar[bool] = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -111,6 +126,11 @@ class Learner(BaseEstimator):
         """False, unless a subclass says otherwise."""
         return False
 
+    @property
+    def effort(self) -> float:
+        """Less if it is not batched, unless a subclass says otherwise."""
+        return 1.0 if self.is_batched else 0.2
+
     def fit_batch(self, data: Data, batch: Batch) -> Models:
         """Fit one model on each subspace."""
         raise NotImplementedError(f"{type(self).__name__} must define fit_batch(data, batch).")
@@ -119,8 +139,16 @@ class Learner(BaseEstimator):
         """Raise ValueError, before the search starts, if the data or the parameters do not suit."""
 
     def max_size(self, data: Data) -> int:
-        """Return the default D, floor(sqrt(n))."""
+        """Return the papers' D, floor(sqrt(n))."""
         return isqrt(data.n_samples)
+
+    def automatic_size(self, published: int, is_screening: bool) -> int:
+        """Return D for ``max_features="auto"``, given the papers'."""
+        return published
+
+    def for_published_screening(self) -> "Learner":
+        """Return the learner that `RaSEScreener.as_published` runs for this one."""
+        return self
 
     def n_parameters(self, data: Data, batch: Batch) -> Array:
         """Return each model's degrees of freedom, which information criteria need."""
@@ -143,6 +171,16 @@ class Learner(BaseEstimator):
         return NotImplemented
 
 
+def gap_rule(learner: Learner) -> str:
+    """Return how columns are prepared for the criterion that scores this learner."""
+    return "raw" if learner.accepts_nan else "filled"
+
+
+def column_rule(learner: Learner) -> str:
+    """Return how columns are prepared for the learner itself."""
+    return learner.robust or gap_rule(learner)
+
+
 def ask(models: Models, table: Table, method: Method) -> Array:
     """Return the models' predictions for a table, or NotImplemented if they have none such."""
     if isinstance(models, TableModels):
@@ -162,23 +200,14 @@ def log_of(probabilities: Array) -> Array:
 
 
 def check_predictions(
-    values: Array, learner: str, method: Method, count: int, n_rows: int, n_classes: int
+    values: Array, learner: str, method: Method, count: int, n_rows: int, target: Target
 ) -> Array:
-    """Refuse predictions of the wrong shape, or classes that do not exist."""
-    shape = (count, n_rows) if method == "predict" else (count, n_rows, n_classes)
+    """Refuse predictions of the wrong shape, or of the wrong kind."""
+    shape = (count, n_rows) if method == "predict" else (count, n_rows, target.n_classes)
     if np.shape(values) != shape:
         axes = "subspaces, rows" if method == "predict" else "subspaces, rows, classes"
         raise PluginError(
             f"The learner {learner!r} returned shape {np.shape(values)} from {method}. "
             f"Return {shape}: ({axes})."
         )
-    if method != "predict" or not n_classes:
-        return np.asarray(values, np.float64)
-    codes = np.asarray(values).astype(np.int32, copy=False)
-    inexact = codes is not values and (codes != values).any()
-    if inexact or codes.view(np.uint32).max() >= n_classes:
-        raise PluginError(
-            f"The learner {learner!r} predicted a class outside 0..{n_classes - 1}. "
-            "Return the codes that data.y holds."
-        )
-    return codes
+    return target.checked(values, learner) if method == "predict" else np.asarray(values, float)

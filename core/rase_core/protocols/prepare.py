@@ -1,41 +1,51 @@
 """Builds `Data` from validated arrays, in a form that ignores row order and redundant columns."""
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
 from rase_core.arrays import Array, by_first_appearance, frozen
+from rase_core.protocols.column_rules import SLAB, moments, slabs
 from rase_core.protocols.data import Data
+from rase_core.protocols.target import Target
 
-_SLAB = 2**18  # values handled at a time, so that no temporary is the size of X
+_MOST_LEVELS = 20  # a column with more values is a measurement, which does not repeat by chance
 
 
 def prepare(
-    X: Array,
-    y: Array,
-    n_classes: int,
-    weights: Array | None = None,
-    groups: Array | None = None,
+    X: Array, y: Array, target: Target, weights: Array | None = None, groups: Array | None = None
 ) -> Data:
-    """Drop rows of weight zero, merge copies of a row, and put the rest in a canonical order."""
+    """Drop rows of weight zero, deal with copies, and put the rest in a canonical order.
+
+    Copies of a row would leak across folds. Those that agree on y and on the group become one
+    weighted row, and those that do not are put in one group.
+    """
     weights = np.ones(len(y)) if weights is None else weights
-    y = y.astype(np.int32 if n_classes else np.float64)
-    keys = (weights, y) if groups is None else (weights, groups, y)
-    rows, repeats = _sort_rows(X, np.flatnonzero(weights), keys)
-    weights = weights[rows]
-    if _are_copies(X, rows, repeats, keys[1:]):
-        starts = np.flatnonzero(~repeats)
-        rows, weights = rows[starts], np.add.reduceat(weights, starts)
+    labels = (*np.atleast_2d(y.T),) if groups is None else (groups, *np.atleast_2d(y.T))
+    given_rows, repeats = _sort_rows(X, np.flatnonzero(weights), (weights, *labels))
+    is_kept, units = np.ones(len(given_rows), bool), None if groups is None else groups[given_rows]
+    if repeats.any() and not _repeat_by_chance(X, given_rows[~repeats]):
+        disagrees = np.any([np.diff(label[given_rows]) != 0 for label in labels], axis=0)
+        is_kept[1:] = ~repeats[1:] | disagrees
+        if (is_kept & repeats).any():
+            units = _joined(np.cumsum(~repeats), units)
     # Sorted rows would let position stand in for the first feature wherever ties are broken.
-    shuffle = np.random.default_rng(0).permutation(len(rows))
-    rows, weights = rows[shuffle], weights[shuffle]
-    columns, center, scale, constant = _transpose(X, rows)
+    starts = np.flatnonzero(is_kept)
+    shuffle = np.random.default_rng(0).permutation(len(starts))
+    rows, weights = given_rows[starts][shuffle], np.add.reduceat(weights[given_rows], starts)
+    stored_at = np.full(len(y), -1)
+    stored_at[given_rows] = shuffle.argsort()[np.cumsum(is_kept) - 1]
+    columns, constant = _transpose(X, rows)
+    center, scale = moments(columns)
     return Data(
         columns=frozen(columns),
         index=frozen(np.arange(len(rows))),
         y=frozen(y[rows]),
-        n_classes=n_classes,
-        weights=frozen(weights / weights.mean()),
-        groups=None if groups is None else frozen(by_first_appearance(groups[rows])),
+        target=target,
+        weights=frozen(weights[shuffle] / weights[shuffle].mean()),
+        groups=None if units is None else frozen(by_first_appearance(units[starts][shuffle])),
         rows=frozen(rows),
+        stored_at=frozen(stored_at),
         center=frozen(center),
         scale=frozen(scale),
         twin=frozen(_first_twins(columns, constant)),
@@ -57,7 +67,7 @@ def _sort_rows(X: Array, rows: Array, keys: tuple[Array, ...]) -> tuple[Array, A
     start = 0
     while start < X.shape[1] and repeats.any():
         tied = np.flatnonzero(repeats | np.roll(repeats, -1))
-        stop = start + max(1, min(start + 2, _SLAB // len(tied), 1024))
+        stop = start + max(1, min(start + 2, SLAB // len(tied), 1024))
         block = X[rows[tied], start:stop]
         order = np.lexsort([*block.T[::-1], np.cumsum(~repeats)[tied]])
         rows[tied], block = rows[tied][order], block[order]
@@ -66,40 +76,41 @@ def _sort_rows(X: Array, rows: Array, keys: tuple[Array, ...]) -> tuple[Array, A
     return rows, repeats
 
 
-def _are_copies(X: Array, rows: Array, repeats: Array, labels: tuple[Array, ...]) -> bool:
-    """Tell copied rows, which would leak across folds, from discrete rows that agree by chance."""
-    at = np.flatnonzero(repeats)
-    if not len(at) or any((label[rows[at]] != label[rows[at - 1]]).any() for label in labels):
-        return False
-    distinct = rows[~repeats]
-    enough = max(4, min(len(distinct) // 2, 20))
-    return any(len(np.unique(column[distinct])) > enough for column in X.T)
+def _repeat_by_chance(X: Array, distinct: Array) -> bool:
+    """Tell discrete rows, of which some pair is expected to agree, from rows that were copied."""
+    expected_pairs, seen = len(distinct) ** 2 / 2, set()
+    for column in X.T:
+        _, codes, counts = np.unique(column[distinct], return_inverse=True, return_counts=True)
+        if (pattern := codes.tobytes()) not in seen:
+            seen.add(pattern)
+            expected_pairs *= ((counts / len(distinct)) ** 2).sum()
+        if len(distinct) > 4 and (expected_pairs < 1 or len(counts) > _MOST_LEVELS):
+            return False
+    return True
 
 
-def _transpose(X: Array, rows: Array) -> tuple[Array, Array, Array, Array]:
-    """Return the feature-major rows, and each column's mean, deviation and constancy."""
-    n_features = X.shape[1]
-    columns = np.empty((n_features, len(rows)))
-    center, scale = np.empty((2, n_features))
-    constant = np.empty(n_features, bool)
-    step = max(8, _SLAB // len(rows))
-    for start in range(0, n_features, step):
-        at = slice(start, start + step)
+def _joined(copies: Array, groups: Array | None) -> Array:
+    """Return the smallest groups that split neither a set of copies nor a given group."""
+    if groups is None:
+        return copies
+    others = groups + copies[-1] + 1
+    links = coo_array((np.ones(len(copies)), (copies, others)), shape=(others.max() + 1,) * 2)
+    return connected_components(links, directed=False)[1][copies]
+
+
+def _transpose(X: Array, rows: Array) -> tuple[Array, Array]:
+    """Return the feature-major rows, and which columns are constant, if only but for rounding."""
+    columns, constant = np.empty((X.shape[1], len(rows))), np.empty(X.shape[1], bool)
+    rounding = {4: 4 * np.finfo(np.float32).eps, 8: 64 * np.finfo(float).eps}
+    tolerance = rounding.get(X.dtype.itemsize, 0) if X.dtype.kind == "f" else 0
+    for at in slabs(*columns.shape):
         block = columns[at]
         np.add(X[rows, at].T, 0.0, out=block)  # adding zero turns -0.0 into 0.0
-        low, high = np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1)
-        missing = np.isnan(block)
-        count = np.maximum(len(rows) - missing.sum(axis=1), 1)
-        constant[at] = np.isnan(low) | ((low == high) & (count == len(rows)))
-        # Moments of the values mapped to [0, 1] neither overflow nor cancel.
-        span = np.where(high > low, high - low, 1.0)
-        unit = (block - low[:, None]) / span[:, None]
-        unit[missing] = 0
-        mean = unit.sum(axis=1) / count
-        variance = np.einsum("ij,ij->i", unit, unit) / count - mean**2
-        center[at] = np.nan_to_num(low + span * mean)
-        scale[at] = np.where(high > low, span * np.sqrt(np.abs(variance)), 1.0)
-    return columns, center, scale, constant
+        low, high = block.min(axis=1), block.max(axis=1)
+        is_flat = high - low <= tolerance * np.abs(high)
+        block[is_flat] = low[is_flat, None]
+        constant[at] = is_flat | np.isnan(np.fmin.reduce(block, axis=1))
+    return columns, constant
 
 
 def _first_twins(columns: Array, constant: Array) -> Array:

@@ -1,4 +1,4 @@
-"""Folds and row samples. All are stratified by class, and none splits a group."""
+"""Folds and row samples. All are stratified, and no fold splits a group."""
 
 from collections.abc import Sequence
 from copy import copy
@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rase_core.arrays import Array, by_first_appearance, frozen
+from rase_core.arrays import Array, frozen
 from rase_core.protocols.data import Data
 
 
@@ -40,8 +40,8 @@ def one_unit_out(data: Data) -> Splits:
 
 
 def _units(data: Data, whole_groups: bool) -> tuple[Array, Array]:
-    """Return each row's unit (its group, or itself) and each unit's stratum (its main class)."""
-    strata = by_first_appearance(data.y) if data.n_classes else np.zeros(data.n_samples, int)
+    """Return each row's unit (its group, or itself) and each unit's stratum (its rows' main)."""
+    strata = data.target.strata(data.y)
     if data.groups is None or not whole_groups:
         return np.arange(data.n_samples), strata
     unit = np.unique(data.groups, return_inverse=True)[1]
@@ -56,7 +56,7 @@ def _shuffle_within(strata: Array, rng: np.random.Generator) -> Array:
 
 
 def draw_folds(data: Data, n_folds: int, rng: np.random.Generator) -> Splits:
-    """Deal the rows, or the groups, into folds class by class."""
+    """Deal the rows, or the groups, into folds stratum by stratum."""
     unit, strata = data.memo(_units, True)
     fold = np.empty(len(strata), int)
     fold[_shuffle_within(strata, rng)] = np.arange(len(strata)) % n_folds
@@ -73,20 +73,21 @@ def _draw_units(strata: Array, quota: Array, rng: np.random.Generator) -> Array:
     return chosen
 
 
-def draw_sample(data: Data, share: float, cap: int | None, rng: np.random.Generator) -> Data:
-    """Draw a share of the rows, or of the groups, then thin it to about ``cap`` rows."""
-    unit, strata = data.memo(_units, True)
-    chosen = _draw_units(strata, share * np.bincount(strata), rng)
-    sample = data.subset(np.flatnonzero(chosen[unit]))
-    if cap is None or sample.n_samples <= cap:
-        return sample
-    # A rare class is thinned less, and weighted down to its true share.
-    _, strata = _units(sample, False)
+def draw_sample(data: Data, size: float, rng: np.random.Generator) -> Data:
+    """Draw a share of the rows, or of the groups; or for a whole number, about so many rows."""
+    if not isinstance(size, int):
+        unit, strata = data.memo(_units, True)
+        chosen = _draw_units(strata, size * np.bincount(strata), rng)
+        return data.subset(np.flatnonzero(chosen[unit]))
+    if data.n_samples <= size:
+        return data
+    # A rare stratum is thinned less, and weighted down to its true share.
+    _, strata = data.memo(_units, False)
     counts = np.bincount(strata)
-    quota = np.maximum(counts * cap / counts.sum(), np.minimum(counts, cap / (3 * len(counts))))
-    keep = np.flatnonzero(_draw_units(strata, quota * cap / quota.sum(), rng))
-    inflation = counts / np.bincount(strata[keep])
-    return sample.subset(keep, sample.weights[keep] * inflation[strata[keep]])
+    quota = np.maximum(counts * size / counts.sum(), np.minimum(counts, size / (3 * len(counts))))
+    keep = np.flatnonzero(_draw_units(strata, quota * size / quota.sum(), rng))
+    inflation = counts[strata[keep]] / np.bincount(strata[keep])[strata[keep]]
+    return data.subset(keep, data.weights[keep] * inflation)
 
 
 def make_splits(data: Data, cv: Any, rng: np.random.Generator) -> Splits:

@@ -11,7 +11,7 @@ from sklearn import metrics
 from rase_builtins.criteria.scorers import decision_values
 from rase_core.arrays import Array
 from rase_core.errors import name_of
-from rase_core.protocols.learner import Method
+from rase_core.protocols.target import Method
 
 _N_SHUFFLES = 3
 _N_TRIAL_ROWS = 60

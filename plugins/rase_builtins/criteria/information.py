@@ -86,6 +86,11 @@ class SizePenalty(BaseEstimator):
         self.criterion = criterion
         self.strength = strength
 
+    @property
+    def measures_prediction(self) -> bool:
+        """Whether the other criterion does."""
+        return getattr(self.criterion, "measures_prediction", False)
+
     def __call__(self, candidates: Candidates) -> Array:
         """Return each candidate's score."""
         data, loss = candidates.data, np.asarray(self.criterion(candidates))

@@ -14,7 +14,8 @@ from rase_builtins.criteria.bare_function import BareFunction
 from rase_builtins.weights import are_equal, rows_in_proportion
 from rase_core.arrays import Array, frozen
 from rase_core.errors import IncompatibleError, name_of
-from rase_core.protocols.learner import SMALLEST_PROBABILITY, Method
+from rase_core.protocols.learner import SMALLEST_PROBABILITY
+from rase_core.protocols.target import Method
 
 
 @dataclass(frozen=True)

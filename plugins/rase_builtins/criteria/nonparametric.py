@@ -62,7 +62,7 @@ class NonparametricRIC(BaseEstimator):
         return np.minimum(k.reshape(-1, 1), counts - np.eye(len(counts), dtype=int)).clip(0)
 
     def _divergence(self, candidates: Candidates) -> Array:
-        data, batch = candidates.data, candidates.batch
+        data, batch = candidates.data.under("filled"), candidates.batch
         references = data.memo(_references)
         counts = np.bincount(data.y, minlength=data.n_classes)
         depths = self._depths(counts)

@@ -9,7 +9,7 @@ from rase_builtins.criteria.metrics import Metric, as_metric
 from rase_core.arrays import Array
 from rase_core.protocols.candidates import Candidates
 from rase_core.protocols.data import Data
-from rase_core.protocols.learner import Method
+from rase_core.protocols.target import Method
 
 
 class PredictiveCriterion(BaseEstimator):
@@ -40,7 +40,7 @@ class PredictiveCriterion(BaseEstimator):
 
     def metric_for(self, data: Data) -> Metric:
         """Return ``metric`` as a `Metric` for these rows."""
-        return as_metric(self.metric, data.n_classes)
+        return as_metric(self.metric, data.n_classes, getattr(data.target, "labels", None))
 
     def predictions(self, candidates: Candidates, method: Method) -> tuple[Array, Array, Array]:
         """Choose m rows and predict them.
@@ -84,7 +84,7 @@ class Training(PredictiveCriterion):
 
 
 class Validation(PredictiveCriterion):
-    """The loss on the ``validation_data`` given to ``fit``.
+    """The loss on the ``X_val`` and ``y_val`` given to ``fit``.
 
     Parameters
     ----------
@@ -97,7 +97,7 @@ class Validation(PredictiveCriterion):
     def predictions(self, candidates: Candidates, method: Method) -> tuple[Array, Array, Array]:
         """Predict the validation rows."""
         if candidates.data.validation is None:
-            raise ValueError("The criterion 'validation' needs validation_data=(X, y).")
+            raise ValueError("The criterion 'validation' needs X_val and y_val.")
         table, y, weights = candidates.data.validation
         return y, candidates.predict(table, method), weights
 

@@ -8,7 +8,7 @@ from sklearn.utils import Tags, TargetTags
 
 from rase_core.arrays import Array
 from rase_core.errors import IncompatibleError
-from rase_core.protocols.learner import Method
+from rase_core.protocols.target import Method
 
 
 def is_scorer(metric: Any) -> bool:

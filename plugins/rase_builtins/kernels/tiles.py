@@ -26,8 +26,9 @@ from rase_builtins.kernels.vector_math import exp_of_negative, log_of_positive
 from rase_core.arrays import Array, frozen
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Table
-from rase_core.protocols.learner import Method, TableModels
+from rase_core.protocols.learner import TableModels
 from rase_core.protocols.storable import Storable
+from rase_core.protocols.target import Method
 
 LANES = DOUBLES
 _ROWS_IN_CACHE = 256

@@ -21,8 +21,9 @@ from rase_core.arrays import Array
 from rase_core.errors import IncompatibleError, PluginError
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Table
-from rase_core.protocols.learner import Learner, Method, TableModels, log_of
+from rase_core.protocols.learner import Learner, TableModels, log_of
 from rase_core.protocols.storable import Storable
+from rase_core.protocols.target import Method
 
 _MARGIN_SLOPE = 2.0  # a margin of 1 then reads as a probability of 0.88
 _IMMUTABLE = (type(None), int, float, str)

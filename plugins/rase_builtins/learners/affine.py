@@ -22,7 +22,7 @@ from rase_builtins.kernels.tiles import (
 )
 from rase_core.arrays import Array, frozen
 from rase_core.protocols.data import Table
-from rase_core.protocols.learner import Method
+from rase_core.protocols.target import Method
 
 
 @dataclass(eq=False)

@@ -14,8 +14,9 @@ from rase_core.arrays import Array
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.candidates import rival_shares
 from rase_core.protocols.data import Data, Table
-from rase_core.protocols.learner import Learner, Method, TableModels
+from rase_core.protocols.learner import Learner, TableModels
 from rase_core.protocols.storable import Storable
+from rase_core.protocols.target import Method
 
 _SMALLEST_DISPERSION = 1e-9
 _FARTHEST_ORIGIN = 300  # deviations below the mean; beyond it a gamma is a Gaussian in any case

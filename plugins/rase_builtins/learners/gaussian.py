@@ -26,7 +26,8 @@ from rase_core.arrays import Array
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.candidates import rival_shares
 from rase_core.protocols.data import Data, Table
-from rase_core.protocols.learner import Learner, Method
+from rase_core.protocols.learner import Learner
+from rase_core.protocols.target import Method
 
 
 @dataclass(eq=False)
@@ -68,6 +69,10 @@ class GaussianModels(StandardizedModels):
 class _Gaussian(Learner):
     default_criterion = "ric"
     has_probabilities = True
+    prefers_leave_one_out = True
+
+    def __init__(self, robust: str | None = None) -> None:
+        self.robust = robust
 
     def _n_matrices(self, data: Data) -> int:
         raise NotImplementedError
@@ -147,9 +152,15 @@ class LDA(_Gaussian):
     """Linear discriminant analysis: x | k ~ N(mu_k, Sigma), by maximum likelihood.
 
     It has (K - 1) d parameters, and its default criterion is RIC.
+
+    Parameters
+    ----------
+    robust : {None, "clip", "normal"}, default=None
+        How its columns are protected from wild cells and skew. See `Learner`.
     """
 
     name = "lda"
+    stacked_effort = 0.3  # with more, it would overfit before kNN is ready
 
     def _n_matrices(self, data: Data) -> int:
         return 1
@@ -164,6 +175,11 @@ class QDA(_Gaussian):
 
     It has (K - 1) d (d + 3) / 2 parameters, and its default criterion is RIC. A direction in
     which a class does not vary takes the pooled variance.
+
+    Parameters
+    ----------
+    robust : {None, "clip", "normal"}, default=None
+        How its columns are protected from wild cells and skew. See `Learner`.
     """
 
     name = "qda"

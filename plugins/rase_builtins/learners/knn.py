@@ -19,8 +19,9 @@ from rase_builtins.learners.knn_kernel import WEIGHTINGS, Ballot, Scratch
 from rase_core.arrays import Array, frozen
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Table
-from rase_core.protocols.learner import Learner, Method, TableModels, log_of
+from rase_core.protocols.learner import Learner, TableModels, log_of
 from rase_core.protocols.storable import Storable
+from rase_core.protocols.target import Method
 
 
 @dataclass(eq=False)
@@ -86,11 +87,14 @@ class KNN(Learner):
     weights : {"uniform", "distance", "tapered"}, default="uniform"
         "distance" weights each neighbour by one over its distance r, and "tapered" by
         1 - 0.9 (r / r_k)^2.
+    robust : {None, "clip", "normal"}, default=None
+        How its columns are protected from wild cells and skew. See `Learner`.
     """
 
     tasks = ("classification", "regression")
     default_criterion = "loo"
     has_probabilities = True
+    prefers_leave_one_out = True
     max_rows = 50_000
 
     def __init__(
@@ -98,10 +102,12 @@ class KNN(Learner):
         k: int | Sequence[int] = (3, 5, 7, 9, 11),
         scale: bool = False,
         weights: str = "uniform",
+        robust: str | None = None,
     ) -> None:
         self.k = k
         self.scale = scale
         self.weights = weights
+        self.robust = robust
 
     @property
     def name(self) -> str:
@@ -119,6 +125,18 @@ class KNN(Learner):
             raise ValueError(f"k must be a positive integer or a list of them; got {self.k!r}.")
         if self.weights not in WEIGHTINGS:
             raise ValueError(f"weights must be one of {WEIGHTINGS}; got {self.weights!r}.")
+
+    def automatic_size(self, published: int, is_screening: bool) -> int:
+        """Return more for prediction, as it has no coefficients, and fewer for screening.
+
+        In a large subspace, noise would hide a weak signal from it.
+        """
+        return min(published, 8) if is_screening else min(2 * published, 24)
+
+    def for_published_screening(self) -> "KNN":
+        """Return the screening paper's k = 5 on scaled columns, unless a parameter was set."""
+        is_untouched = repr(self) == repr(type(self)())
+        return type(self)(k=5, scale=True) if is_untouched else self
 
     def _n_neighbors(self, data: Data, batch: Batch) -> Array:
         return np.minimum(self.grid, data.n_samples)[batch.setting]

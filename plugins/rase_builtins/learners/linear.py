@@ -13,15 +13,26 @@ from rase_builtins.learners.gaussian_fit import Fit
 from rase_core.arrays import Array
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data
-from rase_core.protocols.learner import Learner, Method
+from rase_core.protocols.learner import Learner
+from rase_core.protocols.target import Method
 
 
 class Linear(Learner):
-    """Least squares: y = a + b'x. It counts d parameters, and its default criterion is BIC."""
+    """Least squares: y = a + b'x. It counts d parameters, and its default criterion is BIC.
+
+    Parameters
+    ----------
+    robust : {None, "clip", "normal"}, default=None
+        How its columns are protected from wild cells and skew. See `Learner`.
+    """
 
     name = "linear"
     tasks = ("regression",)
     default_criterion = "bic"
+    prefers_leave_one_out = True
+
+    def __init__(self, robust: str | None = None) -> None:
+        self.robust = robust
 
     def n_parameters(self, data: Data, batch: Batch) -> Array:
         """Return d."""

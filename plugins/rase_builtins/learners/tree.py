@@ -13,8 +13,9 @@ from rase_builtins.learners.tree_kernel import RANK_SHIFT, Limits, Scratch, Trai
 from rase_core.arrays import Array, frozen
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Table
-from rase_core.protocols.learner import Learner, Method, TableModels, log_of
+from rase_core.protocols.learner import Learner, TableModels, log_of
 from rase_core.protocols.storable import Storable
+from rase_core.protocols.target import Method
 
 
 @dataclass(eq=False)
@@ -76,6 +77,7 @@ class Tree(Learner):
     """
 
     name = "tree"
+    published_criterion = "training"
     tasks = ("classification", "regression")
     has_probabilities = True
 

@@ -19,7 +19,7 @@ _MOST_DROPPED = 0.5
 class Evolving(Hierarchical):
     """Take a past winner, drop some of its features, and add a few drawn by eta + C0 / p.
 
-    A combination that one group found reaches every group in the next round, and each new feature
+    A combination that one contest found reaches all of the next round, and each new feature
     is tried beside those that already work. So it finds features that matter only together,
     where `Hierarchical`, which draws features independently, would lose them. The first round,
     and the draws that inherit nothing, choose their size as `Hierarchical` does.

@@ -13,7 +13,7 @@ from sklearn.utils import check_scalar
 from rase_builtins.sampling import draw_kernel
 from rase_builtins.sampling.draw_kernel import Urn
 from rase_core.arrays import Array
-from rase_core.columns import column_positions, in_column_order
+from rase_core.naming import column_positions, in_column_order
 from rase_core.protocols.data import Data
 from rase_core.protocols.distribution import Context
 
@@ -81,6 +81,15 @@ class Hierarchical(BaseEstimator):
             return np.hstack([np.tile(pool.required, (count, 1)), drawn])
         return drawn
 
+    def room(self, size: int, data: Data) -> int:
+        """Return an automatic D that leaves ``size`` for drawn features, and allows min_size."""
+        check_scalar(self.min_size, "min_size", Integral, min_val=1)
+        return max(size + len(self._required(data)), self.min_size)
+
+    def _required(self, data: Data) -> Array:
+        names, n_features = data.feature_names, data.n_features
+        return np.unique(column_positions(self.required, names, n_features, "required"))
+
     def _starts(
         self, rng: np.random.Generator, count: int, context: Context, pool: Pool
     ) -> tuple[Array, Array]:
@@ -109,9 +118,7 @@ class Hierarchical(BaseEstimator):
         check_scalar(self.min_size, "min_size", Integral, min_val=1)
         check_scalar(self.c0, "c0", Real, min_val=0, include_boundaries="neither")
         data, prior = context.data, self._prior(context.data)
-        required = np.unique(
-            column_positions(self.required, data.feature_names, data.n_features, "required")
-        )
+        required = self._required(data)
         is_free = (prior > 0) & (data.twin >= 0) & ~np.isin(data.twin, data.twin[required])
         twins = np.flatnonzero(is_free)
         twins = twins[np.argsort(data.twin[twins], kind="stable")]

@@ -1,15 +1,15 @@
 """Lets kernels pick the few candidates that a slow learner then scores."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from rase_core.arrays import Array, frozen
+from rase_core.arrays import Array
 from rase_core.engine.scoring import score_batch
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.candidates import Criterion, Folds
-from rase_core.protocols.data import Data, Memo
+from rase_core.protocols.data import Data
 from rase_core.protocols.learner import Learner
 
 
@@ -26,18 +26,6 @@ class Shortlist:
         distinct = np.sort(np.unique(batch.features, axis=0, return_index=True)[1])
         if len(distinct) <= self.keep * len(self.scouts):
             return distinct
-        used, local = batch.take(distinct).compact()
-        # Kernels take no NaN, so the scouts see the column's mean there.
-        X = data.take(used)
-        filled = replace(
-            data,
-            columns=frozen(np.where(np.isnan(X), data.center[used], X).T),
-            index=frozen(np.arange(len(X))),
-            center=frozen(data.center[used]),
-            scale=frozen(data.scale[used]),
-            twin=frozen(np.arange(len(used))),
-            _memo=Memo(),
-        )
-        folds = Folds(filled, 0)
-        scores = [score_batch(s, self.criterion, filled, local, folds)[0] for s in self.scouts]
+        folds, batch = Folds(data, 0), batch.take(distinct)
+        scores = [score_batch(s, self.criterion, data, batch, folds)[0] for s in self.scouts]
         return distinct[np.unique(np.argsort(scores, axis=1, kind="stable")[:, : self.keep])]

@@ -29,7 +29,7 @@ pytestmark = [pytest.mark.usefixtures("store"), pytest.mark.filterwarnings("erro
 
 
 def test_a_fit_is_one_finished_run_with_its_whole_record():
-    model = small(random_state=None).fit(X, y, validation_data=(X[:20], y[:20]))
+    model = small(random_state=None).fit(X, y, X_val=X[:20], y_val=y[:20])
     (run,) = runs_in()
     top = NAMES[model.eta_.argmax()]
     assert (run.info.run_id, run.info.status) == (model.run_id_, "FINISHED")

@@ -1,0 +1,168 @@
+"""How each column is prepared for a learner, by a rule learnt from the training rows.
+
+=========  ==========================================================================
+"raw"      As given.
+"filled"   A gap becomes the column's median.
+"clip"     Also, wild cells and values far outside the training range are pulled in.
+"normal"   Also, a skewed or heavy-tailed column becomes the normal scores of its ranks.
+=========  ==========================================================================
+
+No rule changes a well-behaved training column, and none looks at the outcome.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from rase_core.arrays import Array
+
+ROBUST_RULES = ("clip", "normal")
+SLAB = 2**18  # values handled at a time, so that no temporary is the size of X
+# In units of the ninth decile of the distances from the median: ten deviations of a Gaussian.
+_WILD = 6
+_MARGIN = 0.2  # of the training range, within which a linear trend is still followed
+_MOST_MISFIT = 0.1  # 1 - r^2 with the normal scores; an exponential column has 0.18
+_N_KNOTS = 64
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnMap:
+    """A rule, learnt for the columns ``used``: fill, clip to ``low``..``high``, and interpolate.
+
+    ``bent`` are the positions in ``used`` of the columns that go from ``knots`` to ``scores``.
+    """
+
+    rule: str
+    used: Array
+    fill: Array
+    low: Array
+    high: Array
+    bent: Array
+    knots: Array
+    scores: Array
+
+    @classmethod
+    def learn(cls, columns: Array, used: Array, rule: str) -> "ColumnMap":
+        """Learn the rule from the feature-major training rows."""
+        parts = [_learn(columns[used[at]], rule)[1:] for at in slabs(len(used), columns.shape[1])]
+        fill, low, high, is_bent, knots, scores = map(np.concatenate, zip(*parts, strict=True))
+        return cls(rule, used, fill, low, high, np.flatnonzero(is_bent), knots, scores)
+
+    def apply(self, columns: Array, index: Array) -> Array | None:
+        """Return some rows of new columns as the learner sees them, or None if nothing changes."""
+        given = columns[self.used].take(index, axis=1)
+        if not len(self.bent) and _is_within(given, self.low, self.high):
+            return None
+        values = np.where(np.isnan(given), self.fill[:, None], given)
+        np.clip(values, self.low[:, None], self.high[:, None], out=values)
+        _bend(values, self.bent, self.knots, self.scores)
+        prepared = np.zeros((len(columns), len(index)))  # untouched pages take no memory
+        prepared[self.used] = values
+        return prepared
+
+
+def prepare_columns(columns: Array, rule: str) -> Array:
+    """Return the training columns under a rule: the same array if it changes none."""
+    if rule == "raw" or (rule == "filled" and not np.isnan(columns.min())):
+        return columns
+    prepared = columns
+    for at in slabs(*columns.shape):
+        values, *_, is_bent, knots, scores = _learn(columns[at], rule)
+        _bend(values, np.flatnonzero(is_bent), knots, scores)
+        if not np.array_equal(values, columns[at]):
+            prepared = columns.copy() if prepared is columns else prepared
+            prepared[at] = values
+    return prepared
+
+
+def moments(columns: Array) -> tuple[Array, Array]:
+    """Return each column's mean and standard deviation (1 if constant), ignoring gaps."""
+    center, scale = np.empty((2, len(columns)))
+    for at in slabs(*columns.shape):
+        block = columns[at]
+        low, high = np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1)
+        missing = np.isnan(block)
+        count = np.maximum(block.shape[1] - missing.sum(axis=1), 1)
+        # Moments of the values mapped to [0, 1] neither overflow nor cancel.
+        span = np.where(high > low, high - low, 1.0)
+        unit = (block - low[:, None]) / span[:, None]
+        unit[missing] = 0
+        mean = unit.sum(axis=1) / count
+        variance = np.einsum("ij,ij->i", unit, unit) / count - mean**2
+        center[at] = np.nan_to_num(low + span * mean)
+        scale[at] = np.where(high > low, span * np.sqrt(np.abs(variance)), 1.0)
+    return center, scale
+
+
+def slabs(n_columns: int, n_rows: int) -> list[slice]:
+    """Cut the columns into runs of about `SLAB` values."""
+    step = max(8, SLAB // n_rows)
+    return [slice(start, start + step) for start in range(0, n_columns, step)]
+
+
+def _is_within(values: Array, low: Array, high: Array) -> bool:
+    return bool(((values >= low[:, None]) & (values <= high[:, None])).all())
+
+
+def _bend(values: Array, bent: Array, knots: Array, scores: Array) -> None:
+    for at, own_knots, own_scores in zip(bent.tolist(), knots, scores, strict=True):
+        values[at] = np.interp(values[at], own_knots, own_scores)
+
+
+def _learn(given: Array, rule: str) -> tuple[Array, ...]:
+    """Return the filled and clipped values, then fill, low, high, is_bent, knots and scores."""
+    each, is_gap, ordered = np.arange(len(given)), np.isnan(given), np.sort(given, axis=1)
+    count = np.maximum(given.shape[1] - is_gap.sum(axis=1), 1)
+    fill = np.nan_to_num(ordered[each, (count - 1) // 2] / 2 + ordered[each, count // 2] / 2)
+    values = np.where(is_gap, fill[:, None], given)
+    straight = np.zeros(len(given), bool), np.empty((0, _N_KNOTS)), np.empty((0, _N_KNOTS))
+    if rule == "filled":
+        return values, fill, np.full(len(fill), -np.inf), np.full(len(fill), np.inf), *straight
+    if is_gap.any():
+        ordered = np.sort(values, axis=1)
+    low, high = _tame_range(ordered, fill)
+    np.clip(values, low[:, None], high[:, None], out=values)
+    margin = _MARGIN * (high - low)
+    bends = _bends(ordered.clip(low[:, None], high[:, None])) if rule == "normal" else straight
+    return values, fill, low - margin, high + margin, *bends
+
+
+def _tame_range(ordered: Array, median: Array) -> tuple[Array, Array]:
+    """Return the least and the greatest value that is not wild."""
+    each, n_rows = np.arange(len(ordered)), ordered.shape[1]
+    offsets = ordered - median[:, None]
+    distances = np.sort(np.abs(offsets), axis=1)
+    # Cells at the median are left out, or every nonzero count of a sparse column would be wild.
+    n_apart = np.count_nonzero(distances, axis=1)
+    reach = _WILD * distances[each, n_rows - 1 - (n_apart + 8) // 10, None]
+    n_below, n_above = (offsets < -reach).sum(axis=1), (offsets > reach).sum(axis=1)
+    return ordered[each, n_below], ordered[each, n_rows - 1 - n_above]
+
+
+def _bends(ordered: Array) -> tuple[Array, Array, Array]:
+    """Return which columns are far from normal in their tails, and their knots and scores."""
+    n_rows = ordered.shape[1]
+    center, scale = moments(ordered)
+    z = (ordered - center[:, None]) / scale[:, None]
+    squares = z * z
+    # Light tails do no harm, and two humps are often the very signal.
+    is_bent = np.einsum("ij,ij->i", squares, squares) > 3 * n_rows
+    scores = _normal_scores(ordered[is_bent])
+    fit = np.einsum("ij,ij->i", z[is_bent], scores) ** 2 / (n_rows**2 * scores.var(axis=1))
+    is_far = 1 - fit > max(_MOST_MISFIT, 4 / n_rows)  # few rows misfit by chance
+    is_bent[is_bent] = is_far
+    outermost = ndtri(0.5 / n_rows)
+    at = (ndtr(np.linspace(outermost, -outermost, _N_KNOTS)) * n_rows).astype(int)
+    in_units = center[is_bent, None] + scale[is_bent, None] * scores[is_far][:, at]
+    return is_bent, ordered[is_bent][:, at], in_units
+
+
+def _normal_scores(ordered: Array) -> Array:
+    """Return the normal quantile of each value's rank. Tied values share their middle rank."""
+    n_rows = ordered.shape[1]
+    position, is_new = np.arange(n_rows), np.ones((len(ordered), n_rows + 1), bool)
+    is_new[:, 1:-1] = ordered[:, 1:] > ordered[:, :-1]
+    first = np.maximum.accumulate(position * is_new[:, :-1], axis=1)
+    after = np.maximum.accumulate(position * is_new[:, :0:-1], axis=1)[:, ::-1]
+    return ndtri(np.arange(2 * n_rows) / (2 * n_rows))[first + n_rows - after]

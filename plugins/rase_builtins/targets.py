@@ -1,0 +1,101 @@
+"""The bundled kinds of outcome."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rase_core.arrays import Array, by_first_appearance
+from rase_core.ensemble import voting
+from rase_core.ensemble.voting import Threshold
+from rase_core.errors import PluginError
+from rase_core.protocols.candidates import Candidates
+from rase_core.protocols.target import Method, Predictions, Target
+
+_SMALLEST_RESIDUAL = 1e-10  # relative to the response's variance, so that exact fits tie
+
+
+@dataclass(frozen=True)
+class Numbers(Target):
+    """A numeric response. Members are averaged, and the error is the mean squared error."""
+
+    task = "regression"
+
+    def deviance(self, candidates: Candidates) -> Array:
+        """Return n log(RSS / n)."""
+        y = candidates.y
+        residual = (candidates.predict() - y) ** 2 @ candidates.weights / len(y)
+        return len(y) * np.log(np.maximum(residual, _SMALLEST_RESIDUAL * y.var()))
+
+
+@dataclass(frozen=True, eq=False)
+class Classes(Target):
+    """Classes, coded as positions in ``labels``. The loss is the Brier score."""
+
+    labels: Array
+    task = "classification"
+    methods = ("predict", "predict_proba", "predict_log_proba")
+
+    @property
+    def n_classes(self) -> int:  # type: ignore[override]
+        """K."""
+        return len(self.labels)
+
+    def strata(self, y: Array) -> Array:
+        """Return the classes, in an order that does not depend on what they are called."""
+        return by_first_appearance(y)
+
+    def as_numbers(self, y: Array) -> Array:
+        """Return the class indicators."""
+        return np.eye(self.n_classes)[y]
+
+    def checked(self, predictions: Array, learner: str) -> Array:
+        """Refuse classes that do not exist."""
+        codes = np.asarray(predictions).astype(np.int32, copy=False)
+        inexact = codes is not predictions and (codes != predictions).any()
+        if inexact or codes.view(np.uint32).max() >= self.n_classes:
+            raise PluginError(
+                f"The learner {learner!r} predicted a class outside 0..{self.n_classes - 1}. "
+                "Return the codes that data.y holds."
+            )
+        return codes
+
+    def votes(self, ask: Callable[[Method], Array], voting: str) -> Array:
+        """Return the members' probabilities, or with hard voting their classes' indicators."""
+        if voting == "soft":
+            return ask("predict_proba")
+        return (ask("predict")[:, None] == np.arange(self.n_classes)[:, None]).transpose(0, 2, 1)
+
+    def deviance(self, candidates: Candidates) -> Array:
+        """Return -2 sum log p(y | x)."""
+        return -2 * candidates.weighted_log_proba(np.eye(self.n_classes))
+
+    def residuals(self, predictions: Predictions) -> Array:
+        """Scale them so that with two classes the loss is (p - y)^2."""
+        return super().residuals(predictions) / np.sqrt(2)
+
+    def threshold(
+        self, rule: Any, training: Callable[[], Predictions], held_out: Predictions | None
+    ) -> Threshold:
+        """Return alpha, or with more than two classes an offset for each."""
+        if rule == "training":
+            return voting.best_threshold(*training())
+        if held_out and rule in ("oob", "cautious"):
+            return (voting.best_threshold if rule == "oob" else voting.safe_threshold)(*held_out)
+        return float(rule) if self.n_classes == 2 else voting.majority(self.n_classes)
+
+    def decide(self, averages: Array, threshold: Threshold) -> Array:
+        """Return probabilities whose largest is the class that the threshold picks."""
+        return voting.recentre(averages, threshold)
+
+    def error(self, outputs: Predictions) -> float:
+        """Return the weighted share of wrong rows."""
+        proba, y, weights = outputs
+        return float(np.average(proba.argmax(axis=1) != y, weights=weights))
+
+    def describe(self, threshold: Threshold) -> dict[str, float]:
+        """Return ``threshold``, or ``threshold_<k>`` for each class."""
+        if isinstance(threshold, float):
+            return {"threshold": threshold}
+        return {f"threshold_{k}": float(offset) for k, offset in enumerate(threshold)}
