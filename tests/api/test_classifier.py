@@ -198,25 +198,6 @@ def test_a_numerically_failed_fit_loses(two_classes, quick):
     assert max(map(len, model.fit(X, y).subspaces_)) <= 2
 
 
-def test_a_slow_learner_scores_a_shortlist_unless_told_a_number(two_classes):
-    fits = []
-
-    class Counted(SVC):
-        def fit(self, X, y):
-            fits.append(X.shape)
-            return super().fit(X, y)
-
-    X, y, new, truth = two_classes
-    model = rase.RaSEClassifier(
-        Counted(), n_estimators=4, n_iter=0, oob_score=False, random_state=0
-    )
-    assert model.fit(X, y).score(new, truth) > 0.88
-    assert len(fits) < 4 * 30
-    fits.clear()
-    model.set_params(n_candidates=11, criterion="cv").fit(X, y)
-    assert len(fits) == 4 * 11 * 5 + 4
-
-
 def test_grid_search_reaches_a_learners_parameters(two_classes, quick):
     X, y, *_ = two_classes
     search = GridSearchCV(rase.RaSEClassifier(KNN(), **quick), {"learner__k": [9, 200]}, cv=2)

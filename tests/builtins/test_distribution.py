@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from rase_builtins.targets import Numbers
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.distribution import Context, draw_subspaces
 from rase_core.protocols.prepare import prepare
@@ -15,7 +16,9 @@ from rase_plugins.sampling import Evolving, Hierarchical
 
 
 def draw(distribution, count, n_features, max_size, eta=None, seed=0):
-    data = prepare(np.random.default_rng(0).normal(size=(9, n_features)), np.arange(9) % 2, 2)
+    data = prepare(
+        np.random.default_rng(0).normal(size=(9, n_features)), np.arange(9) % 2.0, Numbers()
+    )
     data = replace(data, feature_names=np.array([f"gene {j}" for j in range(n_features)]))
     context = Context(data, max_size, int(eta is not None), eta)
     return draw_subspaces(distribution, np.random.default_rng(seed), count, context)
@@ -74,7 +77,7 @@ def test_impossible_settings_are_refused(distribution, message):
 
 
 def test_evolving_keeps_a_combination_that_independent_draws_would_lose():
-    data = prepare(np.random.default_rng(0).normal(size=(9, 500)), np.arange(9) % 2, 2)
+    data = prepare(np.random.default_rng(0).normal(size=(9, 500)), np.arange(9) % 2.0, Numbers())
     winners = Batch.of([[2 * b, 2 * b + 1] for b in range(50)], 500)
     context = Context(data, 6, 1, np.where(np.arange(500) < 100, 0.02, 0), winners)
     shares = []

@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from rase_builtins.targets import Classes, Numbers
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.candidates import Candidates, Folds
 from rase_core.protocols.prepare import prepare
@@ -19,6 +20,10 @@ from rase_plugins.learners import KNN, LDA, QDA, Gamma, Linear, Logistic, Tree
 
 seeds = st.integers(0, 10_000)
 class_counts = st.integers(2, 4)
+
+
+def target(n_classes):
+    return Classes(np.arange(n_classes)) if n_classes else Numbers()
 
 
 def problem(seed, n_classes, weighted=False, n_features=6):
@@ -31,7 +36,11 @@ def problem(seed, n_classes, weighted=False, n_features=6):
         X[:n_rows, 0] += y
     weights = rng.uniform(0.3, 3, n_rows) if weighted else None
     subspaces = [rng.choice(n_features, rng.integers(1, 6), replace=False) for _ in range(11)]
-    return prepare(X[:n_rows], y, n_classes, weights), Batch.of(subspaces, n_features), X[n_rows:]
+    return (
+        prepare(X[:n_rows], y, target(n_classes), weights),
+        Batch.of(subspaces, n_features),
+        X[n_rows:],
+    )
 
 
 def assert_like(learner, oracle, data, batch, new, tolerance, **fit_params):
@@ -97,14 +106,14 @@ def test_knn(seed, n_classes, k, scale, by_distance):
 def test_knn_counts_every_tied_row_with_its_weight():
     rng = np.random.default_rng(0)
     X, y, weights = rng.integers(3, size=(90, 1)), np.arange(90) // 45, rng.uniform(1, 2, 90)
-    models = KNN(3).fit_batch(prepare(X, y, 2, weights), Batch.of([[0]], 1))
+    models = KNN(3).fit_batch(prepare(X, y, target(2), weights), Batch.of([[0]], 1))
     shares = [np.average(y[X[:, 0] == v], weights=weights[X[:, 0] == v]) for v in range(3)]
     np.testing.assert_allclose(models.predict_proba([[0], [1], [2]])[0, :, 1], shares, atol=1e-6)
 
 
 def test_knn_gives_tied_votes_to_no_class_in_particular():
     rng = np.random.default_rng(0)
-    data = prepare(rng.normal(size=(600, 2)), np.arange(600) % 2, 2)
+    data = prepare(rng.normal(size=(600, 2)), np.arange(600) % 2, target(2))
     labels = KNN(2).fit_batch(data, Batch.of([[0, 1]], 2)).predict(rng.normal(size=(2000, 2)))
     assert labels.mean() == pytest.approx(0.5, abs=0.06)
 
@@ -143,7 +152,7 @@ def test_logistic_converges_on_separable_rows():
     X = np.random.default_rng(0).normal(size=(60, 3))
     y = np.digitize(X[:, 0], [-0.5, 0.5])
     X[:, 0] += 0.1 * y
-    data = prepare(X, y, 3)
+    data = prepare(X, y, target(3))
     proba = Logistic().fit_batch(data, Batch.of([[0], [0, 1, 2]], 3)).predict_proba(data.X)
     assert (proba.argmax(axis=2) == data.y).all()
     assert proba.max(axis=2).mean() > 0.97
@@ -210,7 +219,7 @@ def test_closed_forms_need_no_gram_matrix(learner):
 def test_a_column_that_marks_one_row_does_not_leak_its_label(learner):
     rng = np.random.default_rng(0)
     X, y = np.column_stack([rng.normal(size=40), np.eye(40)[:, :3]]), np.arange(40) % 2
-    data = prepare(X, y, 2 * ("classification" in learner.tasks))
+    data = prepare(X, y, target(2 * ("classification" in learner.tasks)))
     assert_shortcuts_refit(learner, data, Batch.of([[0, 1], [0, 1, 2, 3]], 4))
 
 

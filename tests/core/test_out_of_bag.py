@@ -71,6 +71,6 @@ def test_stacking_weights_minimise_the_shrunk_loss(seed):
         bounds=[(0, 1)] * 3,
         constraints=LinearConstraint(np.ones(3), 1, 1),
     )
-    shares = stacking_weights(parts, y, np.ones(40), prior)
+    shares = stacking_weights((parts - y)[..., None], prior)
     np.testing.assert_allclose(shares, best.x, atol=1e-3)
     assert apportion(shares, 17).sum() == 17

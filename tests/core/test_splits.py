@@ -8,6 +8,7 @@ from sklearn import model_selection as selection
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 import rase_plugins as rase
+from rase_builtins.targets import Classes
 from rase_core.protocols.prepare import prepare
 from rase_core.protocols.splits import draw_folds, draw_sample
 from rase_plugins.criteria import CrossValidation
@@ -77,7 +78,7 @@ def test_folds_and_samples_are_stratified_and_keep_groups_whole(seed, has_groups
     data = prepare(
         rng.normal(size=(120, 2)), GROUPS % 4 == 0, 2, groups=GROUPS if has_groups else None
     )
-    sample = draw_sample(data, 0.6, None, rng)
+    sample = draw_sample(data, 0.6, rng)
     assert np.bincount(sample.y).tolist() == [54, 18]
     for train, test in [
         *draw_folds(data, 5, rng),
@@ -89,8 +90,10 @@ def test_folds_and_samples_are_stratified_and_keep_groups_whole(seed, has_groups
 
 def test_a_capped_sample_keeps_a_rare_class_at_its_true_weight():
     rng = np.random.default_rng(0)
-    data = prepare(rng.normal(size=(10_000, 1)), np.arange(10_000) < 100, 2)
-    sample = draw_sample(data, 0.7, 300, rng)
+    data = prepare(
+        rng.normal(size=(10_000, 1)), 1 * (np.arange(10_000) < 100), Classes(np.arange(2))
+    )
+    sample = draw_sample(data, 300, rng)
     assert sample.n_samples == pytest.approx(300, abs=1)
     assert sample.y.sum() > 30
     assert sample.class_weights[1] / sample.n_samples == pytest.approx(0.01)
