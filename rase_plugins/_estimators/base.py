@@ -16,6 +16,7 @@ from rase_core.protocols.data import Data
 from rase_plugins._estimators.observed import ObservedEstimator, Reporter
 from rase_plugins._estimators.resuming import (
     Checkpoint,
+    as_first_resolved,
     check_same_fit,
     digest_of_data,
     earlier_fit,
@@ -81,7 +82,8 @@ class SubspaceSearch(ObservedEstimator):
             )
             earlier = earlier_fit(self)
             seed = earlier.record.seed if earlier else self._draw_seed()
-            recipe = resolve(self._parameters(data), self._rules, data, lookup, seed)
+            given = as_first_resolved(self, self._parameters(data))
+            recipe = resolve(given, self._rules, data, lookup, seed)
             spec, digest = spec_of_recipe(recipe, lookup), digest_of_data(data)
             if earlier:
                 check_same_fit(self, earlier, recipe, spec, digest)

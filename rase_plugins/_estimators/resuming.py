@@ -11,6 +11,8 @@ from rase_core.engine.state import State
 from rase_core.protocols.data import Data
 from rase_core.protocols.events import RunRecord
 from rase_plugins._estimators.observed import digest_of
+from rase_plugins._plugins.lookup import is_rule
+from rase_plugins._recipes.spec import spec_of
 
 # They say which features are taken from a ranking, and can be changed after a fit.
 _AFTER_THE_FIT = ("n_features_to_select", "iteration")
@@ -48,6 +50,14 @@ def earlier_fit(estimator: Any) -> Checkpoint | None:
     return None
 
 
+def as_first_resolved(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """Give "auto" the meaning that it had, if a warm start goes on from a file of format 1."""
+    if not estimator.warm_start:
+        vars(estimator).pop("_automatic", None)
+    meanings = getattr(estimator, "_automatic", {})
+    return given | {name: old for name, old in meanings.items() if is_rule(given.get(name), "auto")}
+
+
 def keep_checkpoint(path: Any, checkpoint: Checkpoint) -> None:
     """Replace the file, whole or not at all, if there is a path."""
     if path is not None:
@@ -65,6 +75,9 @@ def check_same_fit(
     changed = [
         name for name, old in record.spec.items() if name not in free and spec.get(name) != old
     ]
+    if is_warm and hasattr(estimator, "_automatic"):  # format 1 knows only what was given
+        given = estimator.get_params(deep=False)
+        changed = [name for name in changed if spec_of(given.get(name)) != record.spec[name]]
     if isinstance(estimator.random_state, Integral) and estimator.random_state != record.seed:
         changed.append("random_state")
     if record.estimator != type(estimator).__name__:

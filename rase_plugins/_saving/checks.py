@@ -1,67 +1,24 @@
 """What must hold of a loaded object before a kernel, which checks no bounds, reads it."""
 
+import gc
 from functools import singledispatch
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 from sklearn.tree import BaseDecisionTree
 
-from rase_builtins.kernels.tiles import StandardizedModels
-from rase_builtins.learners.adapter import EstimatorModels
-from rase_builtins.learners.affine import AffineModels
-from rase_builtins.learners.gamma import GammaModels
-from rase_builtins.learners.gaussian import GaussianModels
-from rase_builtins.learners.knn import KNNModels
-from rase_builtins.learners.tree import TreeModels
-from rase_core.arrays import Array
+from rase_core.engine.state import State, Winners
 from rase_core.ensemble.members import Ensemble
 from rase_core.protocols.batch import Batch
+from rase_core.protocols.storable import Storable, require_array, require_indices
 from rase_plugins._estimators.base import SubspaceSearch
+from rase_plugins._estimators.resuming import Checkpoint
 
 
-def require(condition: Any, problem: str) -> None:
-    """Raise ValueError with the problem unless the condition holds."""
+def _require(condition: Any, problem: str) -> None:
     if not condition:
         raise ValueError(problem)
-
-
-def _array(owner: Any, name: str, kinds: str, *shape: int | None) -> Array:
-    """Return an attribute that must be an array of this shape, where None is any length."""
-    value = getattr(owner, name)
-    require(
-        isinstance(value, np.ndarray)
-        and value.dtype.kind in kinds
-        and value.ndim == len(shape)
-        and all(wanted in (None, got) for wanted, got in zip(shape, value.shape, strict=True)),
-        f"{type(owner).__name__}.{name} has the wrong type or shape",
-    )
-    return value
-
-
-def _indices(owner: Any, name: str, low: int, stop: int, *shape: int | None) -> Array:
-    value = _array(owner, name, "i", *shape)
-    is_within = (low <= value) & (value < stop)
-    require(is_within.all(), f"{type(owner).__name__}.{name} is out of range")
-    return value
-
-
-def _batch(models: Any, n_columns: int) -> Batch:
-    require(isinstance(models.batch, Batch), f"{type(models).__name__} has no subspaces")
-    _indices(models.batch, "features", -1, n_columns, None, None)
-    return models.batch
-
-
-def _columns_in_use(models: Any, n_features: int, *per_column: str) -> int:
-    count = len(_indices(models, "used", 0, n_features, None))
-    for name in per_column:
-        _array(models, name, "f", count)
-    return count
-
-
-def _standardized(models: StandardizedModels) -> Batch:
-    n_features = len(_array(models, "center", "f", None))
-    _array(models, "scale", "f", n_features)
-    return _batch(models, n_features)
 
 
 @singledispatch
@@ -70,98 +27,78 @@ def check(value: object) -> None:
 
 
 @check.register
+def _check_storable(value: Storable) -> None:
+    value.check()
+
+
+@check.register
 def _check_batch(batch: Batch) -> None:
-    count, width = _array(batch, "features", "i", None, None).shape
-    sizes = _indices(batch, "sizes", 1, width + 1, count)
+    count, width = require_array(batch, "features", "i", None, None).shape
+    sizes = require_indices(batch, "sizes", range(1, width + 1), count)
+    require_array(batch, "setting", "i", count)
     is_padded = np.array_equal(batch.features >= 0, np.arange(width) < sizes[:, None])
-    require(count and is_padded, "Batch.sizes does not match Batch.features")
+    _require(count and is_padded, "Batch.sizes does not match Batch.features")
 
 
 @check.register
-def _check_gaussian(models: GaussianModels) -> None:
-    count, width = _standardized(models).features.shape
-    n_classes = len(_array(models, "class_weights", "f", None))
-    _array(models, "first", "f", count, n_classes, width)
-    n_matrices = _array(models, "second", "f", count, None, width, width).shape[1]
-    require(n_classes and n_matrices in (1, n_classes), "the covariances do not match the classes")
-
-
-@check.register
-def _check_affine(models: AffineModels) -> None:
-    count, width = _standardized(models).features.shape
-    coefficients = _array(models, "coefficients", "f", count, None, width + 1)
-    require(coefficients.size, "AffineModels.coefficients is empty")
-
-
-@check.register
-def _check_knn(models: KNNModels) -> None:
-    n_used = _columns_in_use(models, models.n_features, "center", "scale")
-    n_rows = _array(models, "columns", "f", n_used, None).shape[1]
-    _array(models, "weights", "f", n_rows)
-    _indices(models, "n_neighbors", 1, n_rows + 1, len(_batch(models, n_used)))
-    if models.n_classes:
-        _indices(models, "y", 0, models.n_classes, n_rows)
-    else:
-        _array(models, "y", "f", n_rows)
-
-
-@check.register
-def _check_trees(models: TreeModels) -> None:
-    n_used = _columns_in_use(models, models.n_features)
-    count, n_nodes, n_outputs = _array(models, "value", "f", None, None, None).shape
-    _indices(models, "feature", 0, n_used, count, n_nodes)
-    _indices(models, "depth", 0, n_nodes, count)
-    _indices(models, "class_order", 0, n_outputs, None)
-    child = _indices(models, "child", 0, n_nodes, count, n_nodes)
-    can_go_right = _array(models, "threshold", "f", count, n_nodes) < np.inf
-    require((child[can_go_right] < n_nodes - 1).all(), "TreeModels.child is out of range")
-
-
-@check.register
-def _check_gamma(models: GammaModels) -> None:
-    n_used = _columns_in_use(models, models.n_features, "origin", "unit", "floor")
-    _array(models, "natural", "f", n_used, len(_array(models, "log_prior", "f", None)), 3)
-    _batch(models, n_used)
-
-
-@check.register
-def _check_estimators(models: EstimatorModels) -> None:
-    n_used = _columns_in_use(models, np.iinfo(np.int32).max, "center", "scale")
-    require(len(_batch(models, n_used)) == len(models.estimators), "some members are missing")
-
-
-@check.register
-def _check_sklearn_tree(estimator: BaseDecisionTree) -> None:
-    if not hasattr(estimator, "tree_"):
-        return
-    tree = estimator.tree_
-    require(0 < tree.node_count <= tree.capacity, "a scikit-learn tree lacks nodes")
-    splits = np.flatnonzero(tree.children_left != -1)
-    children = np.array([tree.children_left[splits], tree.children_right[splits]])
-    features = tree.feature[splits]
-    require(
-        ((splits < children) & (children < tree.node_count)).all()
-        and ((features >= 0) & (features < estimator.n_features_in_)).all(),
-        "a scikit-learn tree has a node that is out of range",
-    )
+def _check_winners(winners: Winners) -> None:
+    require_array(winners, "learner", "i", len(winners.batch))
 
 
 @check.register
 def _check_ensemble(ensemble: Ensemble) -> None:
-    count = len(_array(ensemble, "has_vote", "b", None))
-    positions = np.concatenate([_array(part, "positions", "i", None) for part in ensemble.members])
-    require(np.array_equal(np.sort(positions), np.arange(count)), "some members are missing")
+    positions = [require_array(part, "positions", "i", None) for part in ensemble.members]
+    for part, own in zip(ensemble.members, positions, strict=True):
+        require_array(part, "has_vote", "b", len(own))
+    ordered = np.sort(np.concatenate(positions))
+    _require(np.array_equal(ordered, np.arange(len(ordered))), "some members are missing")
 
 
 @check.register
 def _check_search(estimator: SubspaceSearch) -> None:
-    if not hasattr(estimator, "record_"):
-        return
-    shape = _array(estimator, "eta_", "f", estimator.n_features_in_).shape
-    # A warm start hands these to the kernel that draws subspaces.
-    for lineage in (estimator._state.lineage, *estimator._state.held_out):
-        is_within = lineage.winners is None or lineage.winners.features.max() < shape[0]
-        require(is_within, "a past winner is out of range")
-        for eta in lineage.eta:
-            is_sound = eta is None or (eta.shape == shape and ((eta >= 0) & (eta <= 1)).all())
-            require(is_sound, "the feature weights are not a share for each feature")
+    if hasattr(estimator, "record_"):
+        require_array(estimator, "eta_", "f", estimator.n_features_in_)
+        _check_state(estimator._state, estimator.n_features_in_)
+
+
+@check.register
+def _check_checkpoint(checkpoint: Checkpoint) -> None:
+    _check_state(checkpoint.state, checkpoint.record.n_features)
+
+
+def _check_state(state: State, n_features: int) -> None:
+    """Check what a resumed fit hands to the kernels that draw and fit subspaces."""
+    batches = [lineage.winners for lineage in state.lineages if lineage.winners is not None]
+    batches += [own.batch for past in state.rounds for own in (past.members, *past.winners)]
+    is_within = (isinstance(b, Batch) and b.features.max() < n_features for b in batches)
+    _require(all(is_within), "a past winner is out of range")
+    for eta in (eta for lineage in state.lineages for eta in lineage.eta if eta is not None):
+        is_sound = eta.shape == (n_features,) and ((eta >= 0) & (eta <= 1 + 1e-9)).all()
+        _require(is_sound, "the feature weights are not a share for each feature")
+
+
+def check_sklearn_trees(value: Any) -> None:
+    """Check every decision tree that an object holds, at any depth."""
+    seen, waiting = set(), [value]
+    while waiting:
+        item = waiting.pop()
+        if id(item) in seen or isinstance(item, type | FunctionType | ModuleType):
+            continue
+        seen.add(id(item))
+        if isinstance(item, BaseDecisionTree) and hasattr(item, "tree_"):
+            _check_sklearn_tree(item)
+        is_of_objects = isinstance(item, np.ndarray) and item.dtype == object
+        waiting += list(np.asarray(item).flat) if is_of_objects else gc.get_referents(item)
+
+
+def _check_sklearn_tree(estimator: BaseDecisionTree) -> None:
+    tree = estimator.tree_
+    _require(0 < tree.node_count <= tree.capacity, "a scikit-learn tree lacks nodes")
+    splits = np.flatnonzero(tree.children_left != -1)
+    children = np.array([tree.children_left[splits], tree.children_right[splits]])
+    features = tree.feature[splits]
+    _require(
+        ((splits < children) & (children < tree.node_count)).all()
+        and ((features >= 0) & (features < estimator.n_features_in_)).all(),
+        "a scikit-learn tree has a node that is out of range",
+    )

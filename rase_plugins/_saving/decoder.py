@@ -1,93 +1,94 @@
-"""Puts a model together again from what the encoder made of it."""
+"""Puts a model together again from the nodes of the schema."""
 
 import io
-from dataclasses import fields, is_dataclass
-from inspect import signature
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+import pandas as pd
 
+from rase_builtins.mlflow.tracker import MLflowTracker
 from rase_core.arrays import Array
-from rase_core.errors import PluginError
-from rase_plugins._saving.checks import check, require
-from rase_plugins._saving.foreign import CARRIED
-from rase_plugins._saving.names import BUNDLED
+from rase_plugins._saving import foreign, schema
+from rase_plugins._saving.trust import Trust
+
+
+class Arrays:
+    """The ``.npy`` records of a file."""
+
+    def __init__(self, data: bytes) -> None:
+        self._stream = io.BytesIO(data)
+        self._read: dict[int, Array] = {}
+
+    def at(self, offset: int, is_writeable: bool) -> Array:
+        """Return the array that starts at an offset."""
+        if offset not in self._read:
+            self._stream.seek(offset)
+            self._read[offset] = np.lib.format.read_array(self._stream, allow_pickle=False)
+            self._read[offset].flags.writeable = is_writeable
+        return self._read[offset]
+
+
+def booster_of(model: Array) -> Any:
+    """Return the XGBoost model that these bytes hold."""
+    import xgboost  # slow to import, and most models never need it
+
+    return xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
 
 
 class Decoder:
-    """Turns JSON nodes into values. The method ``_read_<kind>`` reads ``{kind: [arguments]}``."""
+    """Turns nodes into values."""
 
-    def __init__(self, arrays: bytes, foreign: list[Any]) -> None:
-        self._stream = io.BytesIO(arrays)
-        self._arrays: dict[int, Array] = {}
-        self._foreign = foreign
+    def __init__(self, arrays: bytes, archive: bytes, trust: Trust) -> None:
+        self._arrays = Arrays(arrays)
+        self._foreign = foreign.loads(archive, trust)
+        self._trust = trust
 
     def decode(self, node: Any) -> Any:
         """Return the value of a node."""
-        if isinstance(node, list):
-            return [self.decode(item) for item in node]
-        if not isinstance(node, dict):
-            return node
-        ((kind, arguments),) = node.items()
-        return getattr(self, f"_read_{kind}")(*self.decode(arguments))
+        decode, each = self.decode, self._each
+        match node:
+            case None | bool() | int() | float() | str():
+                return node
+            case list():
+                return [decode(item) for item in node]
+            case {"array": int(offset), "writeable": bool(is_writeable)}:
+                return self._arrays.at(offset, is_writeable)
+            case {"tuple": list(items)}:
+                return tuple(decode(items))
+            case {"dict": list(pairs)}:
+                return dict(decode(pairs))
+            case {"objects": list(items), "shape": list(shape)}:
+                return np.fromiter(decode(items), object).reshape(shape)
+            case {"scalar": array}:
+                return decode(array)[()]
+            case {"masked": [values, mask]}:
+                return np.ma.MaskedArray(decode(values), decode(mask))
+            case {"pandas": [values, None]}:
+                return pd.Index(decode(values).tolist())
+            case {"pandas": [values, index]}:
+                return pd.Series(decode(values), pd.Index(decode(index)))
+            case {"path": str(path)}:
+                return Path(path)
+            case {"booster": model}:
+                return booster_of(decode(model))
+            case {"foreign": int(position), "parts": list(parts)}:
+                holes, value = self._foreign[position]
+                return foreign.filled(value, zip(holes, decode(parts), strict=True))
+            case {"estimator": str(name), "params": dict(params), "fitted": dict(fitted)}:
+                cls = schema.estimator_class(name, self._trust)
+                return schema.build_estimator(cls, each(params), each(fitted))
+            case {"storable": str(name), "fields": dict(fields)}:
+                return schema.build(schema.storable_class(name, self._trust), each(fields))
+            case {"record": str(name), "fields": dict(fields)}:
+                return schema.build(schema.record_class(name), each(fields))
+            case {"tracker": dict(params)}:
+                return MLflowTracker(**each(params))
+            case {"plugin": str(name), "params": dict(params)}:
+                return schema.build_plugin(name, each(params))
+            case {"plugin": str(name)}:
+                return schema.bundled_code(name)
+        raise ValueError(f"{node!r:.80} is not part of the format")
 
-    def _read_tuple(self, *items: Any) -> tuple[Any, ...]:
-        return items
-
-    def _read_dict(self, keys: list[Any], values: list[Any]) -> dict[Any, Any]:
-        return dict(zip(keys, values, strict=True))
-
-    def _read_objects(self, items: list[Any], shape: list[int], is_writeable: bool) -> Array:
-        array = np.fromiter(items, object).reshape(shape)
-        array.flags.writeable = is_writeable
-        return array
-
-    def _read_array(self, offset: int, is_writeable: bool) -> Array:
-        if offset not in self._arrays:
-            self._stream.seek(offset)
-            self._arrays[offset] = np.lib.format.read_array(self._stream, allow_pickle=False)
-            self._arrays[offset].flags.writeable = is_writeable
-        return self._arrays[offset]
-
-    def _read_scalar(self, array: Array) -> Any:
-        return array[()]
-
-    def _read_booster(self, model: Array) -> Any:
-        import xgboost  # slow to import, and most models never need it
-
-        return xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
-
-    def _read_foreign(self, position: int) -> Any:
-        return self._foreign[position]
-
-    def _read_bundled(self, name: str) -> Any:
-        if name not in BUNDLED:
-            raise PluginError(
-                f"The model uses {name!r}, which this version lacks. Upgrade rase-plugins."
-            )
-        return BUNDLED[name]
-
-    def _read_instance(self, cls: Any, names: list[str], values: list[Any]) -> Any:
-        require(not any(n.startswith(CARRIED) for n in names), f"it holds a {CARRIED}* attribute")
-        state = dict(zip(names, values, strict=True))
-        if cls in BUNDLED.values():
-            state = _completed(cls, state)
-        instance = cls.__new__(cls)
-        if state and hasattr(instance, "__setstate__"):
-            instance.__setstate__(state)
-        elif state:
-            vars(instance).update(state)
-        check(instance)
-        return instance
-
-
-def _completed(cls: type, state: dict[str, Any]) -> dict[str, Any]:
-    """Give a parameter that is newer than the file its default, and refuse unknown fields."""
-    if is_dataclass(cls) or issubclass(cls, BaseEstimator):
-        parameters = signature(cls).parameters.values()
-        state = {p.name: p.default for p in parameters if p.default is not p.empty} | state
-    if is_dataclass(cls):
-        odd = state.keys() ^ {field.name for field in fields(cls)}
-        require(not odd, f"{cls.__name__} has missing or unknown fields: {sorted(odd)}")
-    return state
+    def _each(self, nodes: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.decode(node) for name, node in nodes.items()}

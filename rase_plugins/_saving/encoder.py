@@ -1,120 +1,147 @@
-"""Takes a model apart into JSON, arrays, and what only skops can hold."""
+"""Takes a model apart into the nodes of the schema, arrays, and what only skops can hold."""
 
-import copyreg
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from functools import cached_property
 from inspect import isfunction
+from pathlib import PurePath
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
+from rase_builtins.mlflow.tracker import MLflowTracker
 from rase_core.arrays import Array
 from rase_core.errors import name_of
+from rase_core.protocols.storable import Storable
 from rase_plugins._estimators.observed import ObservedEstimator
-from rase_plugins._saving.foreign import CARRIED, UnsavableError, check_storable, path_of
-from rase_plugins._saving.names import BUNDLED
+from rase_plugins._recipes.known_code import construction_of, known_name
+from rase_plugins._recipes.spec import describe
+from rase_plugins._saving import foreign, schema
+from rase_plugins._saving.foreign import UnsavableError
+from rase_plugins._saving.trust import is_ours, path_of
 
-_NAME_OF = {code: name for name, code in BUNDLED.items()}
-_OUR_PACKAGES = ("rase_plugins", "rase_builtins", "rase_core")
-_KNOWN_TO_SKOPS = ("sklearn", "scipy", "numpy")
-_ONLY_FOR_FITTING = ("criterion", "distribution", "learner_sampler", "plugins")
+_ONLY_FOR_FITTING = ("criterion", "distribution", "learner_sampler", "shortlist", "plugins")
+_RECORD_NAMES = {cls: name for name, cls in schema.RECORDS.items()}
 
 
 class Encoder:
-    """Turns values into JSON nodes that point into ``arrays`` and ``foreign``."""
+    """Turns values into nodes. ``subclasses`` names the user's subclasses of our classes."""
 
     def __init__(self) -> None:
         self.arrays = io.BytesIO()
-        self.foreign: list[Any] = []
+        self.foreign = foreign.Archive()
+        self.subclasses: set[str] = set()
         # Each value is kept beside its node, so that no other can take its id.
         self._stored: dict[int, tuple[Any, Any]] = {}
 
     def encode(self, value: Any) -> Any:
-        """Return a JSON scalar, a list, or ``{kind: [arguments]}``."""
-        kind = type(value)
-        if value is None or kind in (bool, int, float, str):
+        """Return a JSON scalar, a list, or one of the objects that docs/saving.md lists."""
+        cls = type(value)
+        if value is None or cls in (bool, int, float, str):
             return value
-        if kind is list:
+        if cls is list:
             return [self.encode(item) for item in value]
-        if kind is tuple:
+        if cls is tuple:
             return {"tuple": self.encode(list(value))}
-        if kind is dict:
-            return {"dict": [self.encode(list(value)), self.encode(list(value.values()))]}
-        if kind is np.ndarray and value.dtype == object:
-            return {"objects": [self.encode(list(value.flat)), value.shape, value.flags.writeable]}
-        if kind in (np.ndarray, np.memmap):
+        if cls in (dict, MappingProxyType):
+            return {"dict": self.encode([[key, item] for key, item in value.items()])}
+        if cls in (np.ndarray, np.memmap):
             return self._once(value, self._array)
         if isinstance(value, np.generic):
-            return {"scalar": [self._array(np.asarray(value))]}
-        if path_of(kind) == "xgboost.core.Booster":
-            return {"booster": [self._array(np.frombuffer(value.save_raw("ubj"), np.uint8))]}
-        if isinstance(value, type) or isfunction(value):
-            return self._code(value)
-        return self._instance(value)
+            return {"scalar": self._array(np.asarray(value))}
+        if cls is np.ma.MaskedArray:
+            return {"masked": self.encode([value.data, np.ma.getmaskarray(value)])}
+        if foreign.is_pandas_column(value):
+            index = value.index.tolist() if hasattr(value, "index") else None
+            return {"pandas": self.encode([value.to_numpy(), index])}
+        if isinstance(value, PurePath):
+            return {"path": str(value)}
+        if foreign.is_booster(value):
+            return {"booster": self._array(np.frombuffer(value.save_raw("ubj"), np.uint8))}
+        if is_ours(value if isinstance(value, type) or isfunction(value) else cls):
+            return self._ours(value)
+        return self._once(value, self._foreign)
 
     def _once(self, value: Any, store: Callable[[Any], Any]) -> Any:
         if id(value) not in self._stored:
             self._stored[id(value)] = value, store(value)
         return self._stored[id(value)][1]
 
+    def _each(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: self.encode(value) for name, value in values.items()}
+
     def _array(self, array: Array) -> Any:
+        if array.dtype == object:
+            return {"objects": self.encode(list(array.flat)), "shape": array.shape}
         offset = self.arrays.tell()
         np.save(self.arrays, array, allow_pickle=False)
-        return {"array": [offset, array.flags.writeable]}
+        return {"array": offset, "writeable": array.flags.writeable}
 
     def _foreign(self, value: Any) -> Any:
-        check_storable(value)
-        self.foreign.append(value)
-        return {"foreign": [len(self.foreign) - 1]}
+        position, parts = self.foreign.add(value)
+        return {"foreign": position, "parts": self.encode(parts)}
 
-    def _code(self, code: Any) -> Any:
-        if code in _NAME_OF:
-            return {"bundled": [_NAME_OF[code]]}
-        if _package_of(code) in _OUR_PACKAGES:
-            raise UnsavableError(f"Cannot save {path_of(code)}, which has no name in the format.")
-        return self._once(code, self._foreign)
+    def _ours(self, value: Any) -> Any:
+        cls = type(value)
+        if isinstance(value, ObservedEstimator):
+            return self._estimator(value)
+        if isinstance(value, Storable):
+            name = self._class_name(cls, schema.bundled_name(cls))
+            return {"storable": name, "fields": self._each(_fields_of(value))}
+        if cls in _RECORD_NAMES:
+            return {"record": _RECORD_NAMES[cls], "fields": self._each(_fields_of(value))}
+        if cls is MLflowTracker:
+            return {"tracker": self._each(value._without_credentials())}
+        if public_name := known_name(value):
+            return {"plugin": public_name}
+        if construction := construction_of(value):
+            return {"plugin": construction[0], "params": self._each(construction[1])}
+        raise UnsavableError(value)
 
-    def _instance(self, value: Any) -> Any:
-        state = _plain_state(value)
-        if state is None:
-            return self._once(value, self._foreign)
-        cls, attributes = self._code(type(value)), {}
-        for name, item in state.items():
-            if isinstance(value, ObservedEstimator) and name in _ONLY_FOR_FITTING:
-                attributes[name] = self._dispensable(name, item)
-            elif not name.startswith(CARRIED):
-                attributes[name] = self.encode(item)
-        return {"instance": [cls, list(attributes), list(attributes.values())]}
+    def _class_name(self, cls: type, bundled_name: str | None) -> str:
+        if bundled_name:
+            return bundled_name
+        foreign.require_importable(cls)
+        self.subclasses.add(path_of(cls))
+        return path_of(cls)
 
-    def _dispensable(self, parameter: str, value: Any) -> Any:
-        """Encode a parameter that predictions do not need, or else leave only its name."""
-        try:
-            Encoder().encode(value)  # a trial, so that a failure leaves no part behind
-        except UnsavableError:
-            warnings.warn(
-                f"{parameter}={value!r} is left out of the file, which holds no code. The loaded "
-                f"model predicts as before; to fit it again, first set_params({parameter}=...).",
-                stacklevel=2,
-            )
-            return None if parameter == "plugins" else name_of(value)
+    def _estimator(self, estimator: ObservedEstimator) -> Any:
+        params = estimator.get_params(deep=False)
+        attributes = {name: value for name, value in vars(estimator).items() if name not in params}
+        return {
+            "estimator": self._class_name(type(estimator), known_name(type(estimator))),
+            "params": {name: self._parameter(name, value) for name, value in params.items()},
+            "fitted": self._each(schema.entries_of(attributes)),
+        }
+
+    def _parameter(self, name: str, value: Any) -> Any:
+        """Encode a parameter. Of one that predictions do not need, the name is enough."""
+        if name in _ONLY_FOR_FITTING:
+            try:
+                Encoder().encode(value)  # a trial, so that a failure leaves no part behind
+            except UnsavableError:
+                warnings.warn(
+                    f"{name}={describe(value)} is left out of the file, which holds no code. The "
+                    f"loaded model predicts as before; to fit it again, first "
+                    f"set_params({name}=...).",
+                    stacklevel=2,
+                )
+                return None if name == "plugins" else name_of(value)
         return self.encode(value)
 
 
-def _package_of(code: Any) -> str:
-    return (getattr(code, "__module__", None) or "").partition(".")[0]
-
-
-def _plain_state(value: Any) -> dict[str, Any] | None:
-    """Return the attributes of an object that consists of nothing else, or None."""
-    if _package_of(type(value)) in _KNOWN_TO_SKOPS and not isinstance(value, BaseEstimator):
-        return None
-    try:
-        recipe = value.__reduce_ex__(2)
-    except TypeError as error:
-        raise UnsavableError(f"Cannot save {value!r}: {error}.") from error
-    if recipe[:2] != (copyreg.__newobj__, (type(value),)):  # type: ignore[attr-defined]
-        return None
-    state, *items = recipe[2:] or [None]
-    return (state or {}) if isinstance(state, dict | None) and not any(items) else None
+def _fields_of(value: Any) -> dict[str, Any]:
+    """Return what the constructor needs, or refuse an object that holds more than its fields."""
+    cls = type(value)
+    if isinstance(value, tuple):
+        return value._asdict()  # type: ignore[attr-defined]
+    declared = {field.name: field for field in fields(cls)} if is_dataclass(cls) else {}
+    for name in vars(value).keys() - declared.keys():
+        if not isinstance(getattr(cls, name, None), cached_property):
+            raise TypeError(
+                f"Cannot save {cls.__name__}.{name}. Make the class a dataclass with this field."
+            )
+    return {name: getattr(value, name) for name, field in declared.items() if field.init}

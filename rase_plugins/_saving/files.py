@@ -2,8 +2,9 @@
 
 import json
 import os
+import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -17,8 +18,10 @@ from rase_plugins._plugins.registration import bundled_origin
 from rase_plugins._saving import foreign
 from rase_plugins._saving.decoder import Decoder
 from rase_plugins._saving.encoder import Encoder
+from rase_plugins._saving.format_1.reader import read_format_1
+from rase_plugins._saving.trust import Trust, UntrustedError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
@@ -29,9 +32,9 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     Parameters
     ----------
     model : estimator
-        One of this library's estimators, or a pipeline that holds some.
+        One of this library's estimators, or a pipeline, a search or another container of some.
     path : str or path
-        The file, which is replaced if it exists.
+        The file. If it exists it is replaced, and keeps its permissions.
 
     Raises
     ------
@@ -41,9 +44,14 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
     """
     if not isinstance(model, BaseEstimator):
         raise TypeError(f"save(model, path) needs an estimator; got a {type(model).__name__}.")
+    write(model, path)
+
+
+def write(value: Any, path: str | os.PathLike[str]) -> None:
+    """Write anything that the schema can hold, for `read`."""
     encoder = Encoder()
     try:
-        tree = encoder.encode(model)
+        tree, archive = encoder.encode(value), encoder.foreign.dumps()
     except RecursionError:
         raise TypeError("Cannot save a model with a part that refers to itself.") from None
     contents = {
@@ -51,18 +59,33 @@ def save(model: BaseEstimator, path: str | os.PathLike[str]) -> None:
         "written_by": bundled_origin(),
         "model": json.dumps(tree).encode(),
         "arrays": encoder.arrays.getvalue(),
-        "foreign": foreign.dumps(encoder.foreign),
+        "foreign": archive,
+        "subclasses": sorted(encoder.subclasses),
     }
-    target = Path(path).resolve()
-    draft = target.with_name(f".{uuid4().hex}.tmp")
     try:
-        with draft.open("xb") as file:
-            skops.io.dump(contents, file, compression=ZIP_DEFLATED, compresslevel=1)
+        _replace(Path(path), skops.io.dumps(contents, compression=ZIP_DEFLATED, compresslevel=1))
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def _replace(path: Path, data: bytes) -> None:
+    """Write a file whole or not at all, for the same readers as the file that it replaces."""
+    target = path.resolve()
+    draft = target.with_name(f".{uuid4().hex}.tmp")
+    old = target.stat() if target.exists() else None
+    try:
+        draft.touch(0o600 if old else 0o666, exist_ok=False)
+        with draft.open("wb") as file:
+            if old:
+                # Only root may give a file away, and Windows has no owners of this kind.
+                with suppress(PermissionError, AttributeError):
+                    os.chown(draft, -1, old.st_gid)
+                    os.chown(draft, old.st_uid, -1)
+                shutil.copystat(target, draft)
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         draft.unlink(missing_ok=True)
 
@@ -89,9 +112,17 @@ def load(path: str | os.PathLike[str], trusted: Iterable[Any] = ()) -> Any:
     ValueError
         If the file is damaged, or has a newer format.
     """
-    if isinstance(trusted, str) or not isinstance(trusted, Iterable):
-        raise TypeError(f"trusted must be a list of names, classes or functions; got {trusted!r}.")
-    names = [item if isinstance(item, str) else foreign.path_of(item) for item in trusted]
+    if not isinstance(model := read(path, trusted), BaseEstimator):
+        raise ValueError(
+            f"{path} holds no model. If it is a checkpoint, give it to the estimator as "
+            "checkpoint=, and fit."
+        )
+    return model
+
+
+def read(path: str | os.PathLike[str], trusted: Iterable[Any] = ()) -> Any:
+    """Read what `write` wrote, or a model of an earlier format."""
+    trust = Trust(trusted)
     data = Path(path).read_bytes()
     with _blaming_the_file(path):
         contents = skops.io.loads(data)
@@ -102,8 +133,14 @@ def load(path: str | os.PathLike[str], trusted: Iterable[Any] = ()) -> Any:
             f"up to {FORMAT_VERSION}. Upgrade rase-plugins."
         )
     with _blaming_the_file(path):
-        decoder = Decoder(contents["arrays"], foreign.loads(contents["foreign"], names))
-        return decoder.decode(json.loads(contents["model"]))
+        tree, arrays, archive = (contents[key] for key in ("model", "arrays", "foreign"))
+        try:
+            if version == 1:
+                return read_format_1(json.loads(tree), arrays, archive, trust)
+            return Decoder(arrays, archive, trust).decode(json.loads(tree))
+        except UntrustedError:
+            named = [*foreign.names_in(archive), *contents.get("subclasses", ())]
+            raise trust.refusal(named) from None
 
 
 @contextmanager

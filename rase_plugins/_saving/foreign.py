@@ -1,92 +1,147 @@
-"""Other people's classes, functions and opaque objects, which skops stores and audits."""
+"""Other people's objects, which skops stores and audits.
+
+Where such an object holds one of ours, as a grid search does, skops gets a copy with a hole in
+that place. The part is stored by the schema, and put back after both have been read.
+"""
 
 import io
-import json
-from functools import cache
+import pickle
+import sys
+from collections.abc import Iterable
+from copy import deepcopy
+from inspect import isfunction
 from typing import Any
-from zipfile import ZipFile
 
+import numpy as np
 import skops.io
-from sklearn import metrics, model_selection
-from sklearn.utils import all_estimators
 from skops.io.exceptions import UntrustedTypesFoundException
 
-from rase_core.errors import PluginError
+from rase_plugins._recipes.known_code import OUR_PACKAGES, package_of
+from rase_plugins._saving.checks import check_sklearn_trees
+from rase_plugins._saving.trust import Trust, UntrustedError, is_ours, missing_plugin, path_of
 
-# Such attributes take pickled plugins and MLflow's destination to workers. A fit unpickles them.
-CARRIED = "_carried_"
-# skops distrusts it for its unchecked node indices, which `check` looks at.
-SKLEARN_TREE = "sklearn.tree._tree.Tree"
+_SIMPLE_KEYS = (str, int, float, np.generic)
 
 
 class UnsavableError(TypeError):
     """A part of the model cannot be written so that it loads again."""
 
-
-def path_of(code: Any) -> str:
-    """Return the dotted name of a class or a function, as ``trusted`` lists it."""
-    return f"{code.__module__}.{code.__name__}"
-
-
-@cache
-def _always_trusted() -> list[str]:
-    splitters = [value for value in vars(model_selection).values() if hasattr(value, "split")]
-    scores = [
-        getattr(metrics, name)
-        for name in metrics.__all__
-        if name.endswith(("_score", "_loss", "_error"))
-    ]
-    known = [cls for _, cls in all_estimators()] + [s for s in splitters if isinstance(s, type)]
-    binner = "sklearn.ensemble._hist_gradient_boosting.binning._BinMapper"
-    return [*map(path_of, [*known, *scores, range]), SKLEARN_TREE, binner]
+    def __init__(self, value: Any) -> None:
+        code = value if isinstance(value, type) or isfunction(value) else type(value)
+        super().__init__(
+            f"Cannot save {code.__qualname__}. The file refers to code by name and holds only "
+            "data, so define classes and functions at the top level of a module, store models "
+            "as a rase.Storable, or use cloudpickle."
+        )
 
 
-def check_storable(value: Any) -> None:
-    """Refuse what skops cannot read back: it writes a lambda's name without complaint."""
-    if path_of(type(value)) == SKLEARN_TREE:  # known to work, and a forest has thousands
-        return
-    refusal = UnsavableError(
-        f"Cannot save {value!r}. The file refers to code by name, so define classes and functions "
-        "at the top level of a module, or use cloudpickle."
-    )
+def require_importable(code: Any) -> None:
+    """Refuse a class or a function that no name leads to: skops would write a lambda's."""
+    is_nested = "." in code.__qualname__ and package_of(code) != "numpy"
+    if is_nested or not hasattr(sys.modules.get(code.__module__), code.__name__):
+        raise UnsavableError(code)
+
+
+def is_booster(value: Any) -> bool:
+    """Return whether it is XGBoost's model, whose own format outlives a version."""
+    return path_of(type(value)) == "xgboost.core.Booster"
+
+
+def is_pandas_column(value: Any) -> bool:
+    """Return whether it is a Series or an Index, neither of which skops can store."""
+    cls = type(value)
+    return package_of(cls) == "pandas" and cls.__name__.endswith(("Series", "Index"))
+
+
+def _belongs_to_schema(value: Any) -> bool:
+    if type(value) is dict:
+        return not all(isinstance(key, _SIMPLE_KEYS) for key in value)
+    if isinstance(value, np.ma.MaskedArray):  # a copy of one would forget the holes in it
+        return value.dtype == object
+    return is_ours(type(value)) or is_booster(value) or is_pandas_column(value)
+
+
+class _Finder(pickle.Pickler):
+    """Visits what an object is made of, to list the schema's parts and the code that it names."""
+
+    def __init__(self) -> None:
+        super().__init__(io.BytesIO())
+        self.parts: dict[int, Any] = {}
+        self.code: set[Any] = set()
+
+    def persistent_id(self, value: Any) -> str | None:
+        if value is None or type(value) in (str, int, float, bool, tuple, bytes):
+            return None
+        is_code = isinstance(value, type) or isfunction(value)
+        if is_ours(value) if is_code else _belongs_to_schema(value):
+            self.parts[id(value)] = value
+        elif is_code:
+            self.code.add(value)
+        else:
+            return None
+        return "seen"
+
+
+class Archive:
+    """Gathers the objects for one skops archive, each as ``[holes, object]``."""
+
+    def __init__(self) -> None:
+        self._entries: list[list[Any]] = []
+        self._proven: set[frozenset[Any]] = set()
+
+    def add(self, value: Any) -> tuple[int, list[Any]]:
+        """Return the value's position, and the parts that were taken out of it."""
+        finder = _Finder()
+        try:
+            finder.dump(value)
+            holes = {key: slice(number) for number, key in enumerate(finder.parts)}
+            entry = [list(holes.values()), deepcopy(value, dict(holes)) if holes else value]
+            if frozenset(finder.code) not in self._proven:  # an ensemble's members are alike
+                for code in finder.code:
+                    if isfunction(code) or "<" in code.__qualname__:
+                        require_importable(code)
+                _prove_readable(entry)
+                self._proven.add(frozenset(finder.code))
+        except (UnsavableError, RecursionError):
+            raise
+        except Exception as error:
+            raise UnsavableError(value) from error
+        self._entries.append(entry)
+        return len(self._entries) - 1, list(finder.parts.values())
+
+    def dumps(self) -> bytes:
+        """Return the archive."""
+        return skops.io.dumps(self._entries)
+
+
+def _prove_readable(entry: list[Any]) -> None:
+    data = skops.io.dumps(entry)
+    _, copy = skops.io.loads(data, trusted=Trust(names_in(data)).for_skops)
+    if type(copy).__name__ != type(entry[1]).__name__:
+        raise UnsavableError(entry[1])
+
+
+def names_in(data: bytes) -> list[str]:
+    """Return the code that an archive names, beyond what skops trusts by itself."""
+    return skops.io.get_untrusted_types(data=data)
+
+
+def loads(data: bytes, trust: Trust) -> Any:
+    """Return the contents of an archive, importing nothing unless all of it is trusted."""
     try:
-        data = skops.io.dumps(value)
-        _refuse_carried(data)
-        copy = skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
-    except Exception as error:
-        raise refusal from error
-    if "<locals>" in getattr(value, "__qualname__", "") or type(copy) is not type(value):
-        raise refusal
-
-
-def dumps(values: list[Any]) -> bytes:
-    """Return the values as a skops archive."""
-    return skops.io.dumps(values)
-
-
-def loads(data: bytes, trusted: list[str]) -> list[Any]:
-    """Return the values of a skops archive, importing nothing unless all of it is trusted."""
-    _refuse_carried(data)
-    try:
-        return skops.io.loads(data, trusted=_always_trusted() + trusted)
-    except UntrustedTypesFoundException:
-        needed = sorted(set(skops.io.get_untrusted_types(data=data)) - set(_always_trusted()))
-        raise PluginError(
-            f"The model uses code that you have not named as trusted: "
-            f"{', '.join(name for name in needed if name not in trusted)}. If you trust that code "
-            f"and the file, call load(path, trusted={needed})."
-        ) from None
+        contents = skops.io.loads(data, trusted=trust.for_skops)
+    except UntrustedTypesFoundException as error:
+        for name in names_in(data):
+            if name in trust.ours or name.partition(".")[0] in OUR_PACKAGES:
+                raise ValueError(f"it would have skops build {name}") from None
+        raise UntrustedError(str(error)) from None
     except (ImportError, AttributeError) as error:
-        raise PluginError(
-            f"The model needs a plugin that is missing here ({error}). Install or define it, "
-            "then load again."
-        ) from error
+        raise missing_plugin(error) from error
+    check_sklearn_trees(contents)
+    return contents
 
 
-def _refuse_carried(data: bytes) -> None:
-    def check_keys(entries: dict[str, Any]) -> None:
-        if any(key.startswith(CARRIED) for key in entries):
-            raise ValueError(f"it holds a {CARRIED}* attribute")
-
-    with ZipFile(io.BytesIO(data)) as archive:
-        json.loads(archive.read("schema.json"), object_hook=check_keys)
+def filled(value: Any, parts: Iterable[tuple[slice, Any]]) -> Any:
+    """Return a value with each hole replaced by its part."""
+    memo = {id(hole): part for hole, part in parts}
+    return deepcopy(value, memo) if memo else value

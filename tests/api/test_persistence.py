@@ -3,11 +3,10 @@ import io
 import json
 import os
 import pickle
-import pkgutil
+import re
 import sys
-from dataclasses import is_dataclass
+from dataclasses import dataclass, is_dataclass, replace
 from functools import partial
-from pathlib import Path
 from zipfile import ZipFile
 
 import joblib
@@ -15,23 +14,34 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from sklearn.base import BaseEstimator, clone
-from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+from lab_plugins import Centroid, Subclass, smallest
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
+from sklearn.ensemble import (
+    BaggingClassifier,
+    GradientBoostingClassifier,
+    HistGradientBoostingClassifier,
+    StackingClassifier,
+    VotingClassifier,
+)
+from sklearn.feature_selection import SelectFromModel, SelectKBest
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score
-from sklearn.model_selection import StratifiedKFold
+from sklearn.metrics import f1_score, get_scorer
+from sklearn.model_selection import (
+    GridSearchCV,
+    RandomizedSearchCV,
+    StratifiedKFold,
+    TunedThresholdClassifierCV,
+)
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from xgboost import XGBClassifier
 
-import rase_builtins
 import rase_plugins as rase
-from rase_core.protocols.learner import TableModels
-from rase_plugins._saving.checks import check
-from rase_plugins._saving.names import BUNDLED
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
 PLUGINS = [entry for entry in rase.list_plugins() if entry.origin.startswith("rase-plugins ")]
 SMALL = {"n_estimators": 4, "n_candidates": 3, "max_features": 3, "n_iter": 1, "random_state": 0}
 SMALL |= {"max_samples": None}
@@ -89,37 +99,40 @@ def assert_same(a, b):
         np.testing.assert_equal(a, b)
 
 
-class Centroids:
-    def __init__(self, batch, means):
-        self.batch, self.means = batch, means
+@dataclass
+class Means(rase.Storable):
+    count: int
+    mean: np.ndarray
+    shift: float = 0.0
+
+    def check(self):
+        self.require_array("mean", 1)
 
     def predict(self, X):
-        squares = (X[:, None] - self.means) ** 2
-        return np.array([squares[:, :, s].sum(axis=2).argmin(axis=1) for s in self.batch])
+        return np.full((self.count, len(X)), self.mean[0] + self.shift)
 
 
-class Centroid(rase.Learner):
+class Mean(rase.Learner):
+    tasks = ("regression",)
+
     def fit_batch(self, data, batch):
-        return Centroids(batch, np.array([data.X[data.y == k].mean(axis=0) for k in (0, 1)]))
-
-
-class Subclass(rase.RaSEClassifier):
-    pass
-
-
-def smallest(candidates):
-    return candidates.sizes
+        return Means(len(batch), data.y.mean(keepdims=True))
 
 
 @pytest.mark.parametrize(
     ("name", "task"),
-    [(e.name, task) for e in PLUGINS if e.kind == "learner" for task in e.value.tasks],
+    [
+        (entry.name, task)
+        for entry in PLUGINS
+        for task in ("classification", "regression")
+        if entry.kind == "learner" and task in entry.value.tasks
+    ],
 )
 def test_every_learner_comes_back_whole(name, task, path):
     is_numeric = task == "regression"
     estimator = rase.RaSERegressor if is_numeric else rase.RaSEClassifier
     model = estimator(name, **SMALL | {"n_iter": 0, "n_candidates": 1})
-    model.fit(X, RESPONSE if is_numeric else LABELS)
+    model.fit(X, abs(RESPONSE).round() if is_numeric else LABELS)
     loaded = reloaded(model, path)
     assert_same(model, loaded)
     np.testing.assert_array_equal(output_of(loaded, X), output_of(model, X))
@@ -135,6 +148,7 @@ def test_parameters_of_many_kinds(path):
     model = classifier(
         {rase.learners.KNN(k=range(1, 4)): np.float64(2), "lda": 1},
         criterion=rase.criteria.CrossValidation(cv=StratifiedKFold(3), metric=f1_score),
+        distribution=rase.sampling.Hierarchical(pd.Series(np.arange(1.0, 7), X.columns)),
         class_weight={np.str_("ill"): 2},
         random_state=np.random.default_rng(0),
     )
@@ -203,45 +217,101 @@ def test_a_class_of_weight_zero(path):
     np.testing.assert_array_equal(reloaded(model, path).predict_proba(X), model.predict_proba(X))
 
 
-def test_a_pipeline_of_our_estimators_names_no_module_of_ours(path):
-    steps = rase.RaSEScreener("lda", **SMALL), rase.RaSEClassifier("xgboost", **SMALL)
-    pipeline = make_pipeline(*steps).fit(X, LABELS)
-    np.testing.assert_array_equal(reloaded(pipeline, path).predict(X), pipeline.predict(X))
-    for package in (b"rase_plugins.", b"rase_core.", b"rase_builtins.", b"xgboost.core"):
-        assert package not in unzipped(path)
+LDA = rase.RaSEClassifier("lda", **SMALL)
+SCREENER = rase.RaSEScreener("lda", n_features_to_select=3, **SMALL)
+GRID = {"learner": ["svm", rase.learners.KNN(k=3), {rase.learners.QDA(): 1, "lda": 2}]}
+CONTAINERS = {
+    "pipeline": make_pipeline(
+        clone(SCREENER).set_output(transform="pandas"), rase.RaSEClassifier("xgboost", **SMALL)
+    ),
+    "search": GridSearchCV(LDA, GRID, cv=2),
+    "scorers": RandomizedSearchCV(
+        make_pipeline(SelectKBest(k=4), LDA),
+        {"raseclassifier__distribution": [rase.sampling.Evolving(), "hierarchical"]},
+        n_iter=2,
+        cv=2,
+        scoring={"auc": "roc_auc", "accuracy": get_scorer("accuracy")},
+        refit="auc",
+    ),
+    "sigmoid": CalibratedClassifierCV(LDA, cv=2),
+    "isotonic": CalibratedClassifierCV(LDA, cv=2, method="isotonic"),
+    "threshold": TunedThresholdClassifierCV(LDA, cv=2, thresholds=3),
+    "voting": VotingClassifier([("a", LDA), ("b", LogisticRegression())], voting="soft"),
+    "stacking": StackingClassifier([("a", LDA)], cv=2),
+    "bagging": BaggingClassifier(LDA, 2, bootstrap=False, random_state=0),
+    "one against the rest": OneVsRestClassifier(LDA),
+    "union": make_union(SCREENER, SelectFromModel(LDA)),
+    "columns": ColumnTransformer([("a", SCREENER, slice(1, 6))], remainder="passthrough"),
+    "target": TransformedTargetRegressor(
+        rase.RaSERegressor("linear", **SMALL), func=np.arcsinh, inverse_func=np.sinh
+    ),
+}
 
 
-def test_the_table_names_every_bundled_class():
-    for module in pkgutil.walk_packages(rase_builtins.__path__, "rase_builtins."):
-        if ".observers." not in module.name:
-            importlib.import_module(module.name)
-
-    def leaves(base):
-        ours = [cls for cls in base.__subclasses__() if cls.__module__.startswith("rase_")]
-        return {leaf for cls in ours for leaf in leaves(cls) or {cls}}
-
-    public = [
-        getattr(m, n) for m in (rase.learners, rase.criteria, rase.sampling) for n in m.__all__
-    ]
-    estimators = {cls for cls in leaves(BaseEstimator) if "_contracts" not in cls.__module__}
-    assert (estimators | leaves(TableModels) | set(public)) - set(BUNDLED.values()) == set()
-    unchecked = [c for c in leaves(TableModels) if check.dispatch(c) is check.dispatch(object)]
-    assert not unchecked
+@pytest.mark.parametrize("name", CONTAINERS)
+def test_containers_need_no_trust_and_never_show_skops_our_classes(name, path):
+    y = RESPONSE if name == "target" else LABELS
+    model = clone(CONTAINERS[name]).fit(X, y)
+    loaded = reloaded(model, path)
+    np.testing.assert_array_equal(output_of(loaded, X), output_of(model, X))
+    assert repr(loaded) == repr(model)
+    foreign = skops.io.load(path)["foreign"]
+    assert not re.search(rb"rase_(plugins|core|builtins)|xgboost\.core", unzipped(path))
+    assert not re.search(rb"rase_(plugins|core|builtins)|xgboost\.core", foreign)
+    if name == "search":
+        assert repr(loaded.cv_results_["param_learner"].tolist()) == repr(GRID["learner"])
+    if name == "pipeline":
+        assert isinstance(loaded[0].transform(X), pd.DataFrame)
 
 
-def test_the_frozen_file_of_format_1():
-    models = dict(rase.load(FIXTURES / "format_1/kernels.skops").transformer_list)
-    expected = dict(np.load(FIXTURES / "format_1/kernels.npz"))
-    rows = expected.pop("X")
-    assert models.keys() == expected.keys()
-    for name, model in models.items():
-        np.testing.assert_allclose(output_of(model, rows), expected[name], 1e-5, 1e-6, err_msg=name)
+def test_the_schema_has_no_private_names(path):
+    keys = set()
+    for model in (
+        classifier(["lda", "knn", "tree"], oob_score=True),
+        clone(SCREENER).fit(X, X.a > 0),
+    ):
+        rase.save(model, path)
+        json.loads(skops.io.load(path)["model"], object_hook=lambda node: keys.update(node))
+    assert {"state", "eta_"} <= keys
+    assert not [key for key in keys if key.startswith(("_", "own "))]
+
+
+def test_saving_is_not_pickling(path, monkeypatch):
+    search = GridSearchCV(LDA, {"n_iter": [0]}, cv=2).fit(X, LABELS)
+    for method in ("__getstate__", "__setstate__", "__reduce_ex__"):
+        monkeypatch.setattr(rase.RaSEClassifier, method, lambda *_: pytest.fail("pickled"))
+    np.testing.assert_array_equal(reloaded(search, path).predict(X), search.predict(X))
 
 
 def test_a_parameter_newer_than_the_file_gets_its_default(path):
-    model = classifier()
-    del model.n_jobs
-    assert reloaded(model, path).get_params()["n_jobs"] is None
+    rase.save(classifier(n_jobs=1), path)
+    rewrite(path, model=lambda text: text.replace(b'"n_jobs": 1,', b""))
+    assert rase.load(path).n_jobs is None
+
+
+def test_a_storable_needs_no_trust_and_is_checked(path):
+    rase.register_learner("mean", Mean())
+    try:
+        model = rase.RaSERegressor("mean", **SMALL).fit(X, RESPONSE)
+    finally:
+        rase.unregister("mean")
+    assert_same(reloaded(model, path), model)
+    rewrite(path, model=lambda text: text.replace(b', "shift": 0.0', b""))
+    assert_same(rase.load(path), model)
+    (members,) = model._ensemble.members
+    members.models.mean = np.zeros(2)
+    with pytest.raises(ValueError, match=r"Means\.mean has the wrong type or shape"):
+        reloaded(model, path)
+    members.models.forgotten = 1
+    with pytest.raises(TypeError, match=r"Means\.forgotten"):
+        rase.save(model, path)
+
+
+def test_every_bundled_learner_stores_its_models_as_a_third_party_would():
+    for entry in PLUGINS:
+        if entry.kind == "learner" and "classification" in entry.value.tasks:
+            (members,) = classifier(entry.name, n_iter=0, n_candidates=1)._ensemble.members
+            assert type(members.models).check is not rase.Storable.check
 
 
 def test_foreign_code_must_be_trusted(path):
@@ -253,7 +323,7 @@ def test_foreign_code_must_be_trusted(path):
         rase.load(path, [Centroid])
     with pytest.raises(TypeError, match="must be a list"):
         rase.load(path, trusted=True)
-    loaded = rase.load(path, [Centroid, f"{__name__}.Centroids", smallest])
+    loaded = rase.load(path, [Centroid, "lab_plugins.Centroids", smallest])
     np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
 
 
@@ -280,7 +350,6 @@ def test_runtime_plugins_and_credentials_stay_out(estimator, path):
         model.fit(X, LABELS)
     finally:
         rase.unregister("mine")
-    assert model._carried_plugins
     model.tracking = rase.MLflowTracker("http://user:hunter2@127.0.0.1:1?token=sesame")
     loaded = reloaded(model, path, [Subclass])
     assert not any(secret in unzipped(path) for secret in (b"_carried_", b"hunter2", b"sesame"))
@@ -290,17 +359,67 @@ def test_runtime_plugins_and_credentials_stay_out(estimator, path):
         loaded.set_params(tracking=False).fit(X, LABELS)
 
 
-def test_a_file_cannot_bring_carried_attributes(path):
+def test_a_subclass_needs_trust_and_keeps_its_own_attributes(path):
+    model = Subclass("lda", **SMALL).fit(X, LABELS)
+    rase.save(make_pipeline(FunctionTransformer(smallest), model), path)
+    with pytest.raises(rase.PluginError, match=r"trusted=\[.*Subclass.*smallest"):
+        rase.load(path)
+    loaded = rase.load(path, [Subclass, smallest])[-1]
+    assert (type(loaded), loaded._note) == (Subclass, "mine")
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize("name", ["_carried_plugins", "own _carried_plugins", "own fit", "other"])
+def test_a_file_cannot_bring_attributes_that_no_model_has(name, path):
     rase.save(classifier(), path)
-    rewrite(path, model=lambda text: text.replace(b'"run_id_"', b'"_carried_plugins"'))
-    with pytest.raises(ValueError, match="holds a _carried_"):
+    rewrite(path, model=lambda text: text.replace(b'"run_id_"', json.dumps(name).encode()))
+    with pytest.raises(ValueError, match="which no model has"):
         rase.load(path)
 
-    carrier = Subclass()
-    carrier._carried_plugins = {"key": b"pickle"}
-    rewrite(path, model=lambda _: b'{"foreign": [0]}', foreign=lambda _: skops.io.dumps([carrier]))
-    with pytest.raises(ValueError, match="holds a _carried_"):
-        rase.load(path, [Subclass])
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        f"{rase.RaSEClassifier.__module__}.RaSEClassifier",
+        "rase_plugins.RaSEClassifier",
+        "lab_plugins.Subclass",
+        f"{__name__}.Means",
+    ],
+)
+def test_our_classes_never_come_in_through_skops(name, path):
+    rase.save(make_pipeline(StandardScaler()), path)
+    module, _, cls = name.rpartition(".")
+
+    def renamed(archive):
+        out = io.BytesIO()
+        with ZipFile(io.BytesIO(archive)) as source, ZipFile(out, "w") as target:
+            text = source.read("schema.json").decode().replace('"StandardScaler"', f'"{cls}"')
+            target.writestr("schema.json", text.replace(StandardScaler.__module__, module))
+        return out.getvalue()
+
+    rewrite(path, foreign=renamed)
+    with pytest.raises(ValueError, match="would have skops build"):
+        rase.load(path, [name])
+
+
+@pytest.mark.skipif(os.name != "posix", reason="file modes")
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o444, 0o666])
+def test_a_replaced_file_keeps_its_mode(mode, path):
+    link = path.with_name("link")
+    link.symlink_to(path)
+    path.touch()
+    path.chmod(mode)
+    os.utime(path, (0, 0))
+    rase.save(rase.RaSEClassifier(), link)
+    assert link.is_symlink()
+    assert path.stat().st_mode & 0o777 == mode
+    assert path.stat().st_mtime > 0
+
+
+def test_a_new_file_follows_the_umask(path):
+    rase.save(rase.RaSEClassifier(), path)
+    (other := path.with_name("other")).touch()
+    assert path.stat().st_mode == other.stat().st_mode
 
 
 @pytest.mark.parametrize(
@@ -346,8 +465,8 @@ def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
 
 def test_newer_files_ask_for_an_upgrade(path):
     rase.save(classifier(), path)
-    rewrite(path, model=lambda text: text.replace(b"models.Gaussian", b"models.Future"))
-    with pytest.raises(rase.PluginError, match=r"models.Future.*Upgrade"):
+    rewrite(path, model=lambda text: text.replace(b"GaussianModels", b"FutureModels"))
+    with pytest.raises(rase.PluginError, match=r"FutureModels.*Upgrade"):
         rase.load(path)
     rewrite(path, format_version=lambda version: version + 1)
     with pytest.raises(ValueError, match=r"has format \d+.*Upgrade"):
@@ -395,11 +514,21 @@ def test_inconsistent_arrays_never_reach_a_kernel(learner, path):
         if not (learner == "tree" and name in ("used", "class_order")):  # their lengths are free
             damaged.append(value[:-1])
         if value.dtype.kind == "i":
-            damaged += [value + 1000, value - 1000, value.astype(float)]
+            damaged += [value + 1000, value - 1000]
+            damaged += [] if isinstance(owner, rase.Batch) else [value.astype(float)]
         for vars(owner)[name] in damaged:
             with pytest.raises(ValueError, match="is damaged"):
                 reloaded(model, path)
         vars(owner)[name] = value
+
+
+def test_a_past_winner_out_of_range_never_reaches_a_kernel(path):
+    model = classifier()
+    (lineage, *others) = model._state.lineages
+    beyond = replace(lineage, winners=rase.Batch.of([[0, 6]], 7))
+    model._state = replace(model._state, lineages=[beyond, *others])
+    with pytest.raises(ValueError, match="a past winner is out of range"):
+        reloaded(model, path)
 
 
 @pytest.mark.parametrize("field", ["children_left", "children_right", "feature"])
@@ -415,7 +544,7 @@ def test_boosters_are_in_the_model_format_of_xgboost(path):
     rase.save(model, path)
     contents = skops.io.load(path)
     boosters = []
-    json.loads(contents["model"], object_hook=lambda n: boosters.extend(n.get("booster", [])) or n)
-    stored = np.load(io.BytesIO(contents["arrays"][boosters[0]["array"][0] :]))
+    json.loads(contents["model"], object_hook=lambda n: boosters.append(n.get("booster")) or n)
+    stored = np.load(io.BytesIO(contents["arrays"][next(filter(None, boosters))["array"] :]))
     booster = model._ensemble.members[0].models.estimators[0].booster
     assert stored.tobytes() == booster.save_raw("ubj")

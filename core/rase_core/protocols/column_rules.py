@@ -16,6 +16,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from rase_core.arrays import Array
+from rase_core.protocols.storable import Storable
 
 ROBUST_RULES = ("clip", "normal")
 SLAB = 2**18  # values handled at a time, so that no temporary is the size of X
@@ -27,7 +28,7 @@ _N_KNOTS = 64
 
 
 @dataclass(frozen=True, eq=False)
-class ColumnMap:
+class ColumnMap(Storable):
     """A rule, learnt for the columns ``used``: fill, clip to ``low``..``high``, and interpolate.
 
     ``bent`` are the positions in ``used`` of the columns that go from ``knots`` to ``scores``.
@@ -41,6 +42,14 @@ class ColumnMap:
     bent: Array
     knots: Array
     scores: Array
+
+    def check(self) -> None:
+        """Refuse fields that do not match the columns in use."""
+        n_used = len(self.require_indices("used", range(2**31), None))
+        for field in ("fill", "low", "high"):
+            self.require_array(field, n_used)
+        n_bent = len(self.require_indices("bent", range(n_used), None))
+        self.require_array("scores", *self.require_array("knots", n_bent, None).shape)
 
     @classmethod
     def learn(cls, columns: Array, used: Array, rule: str) -> "ColumnMap":

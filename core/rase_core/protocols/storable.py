@@ -1,4 +1,4 @@
-"""How a learner's fitted models are stored in a file, and checked when they come back."""
+"""How a plugin's objects, such as fitted models, are stored in a file and checked."""
 
 from typing import Any
 

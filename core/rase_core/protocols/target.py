@@ -8,6 +8,7 @@ import numpy as np
 from rase_core.arrays import Array
 from rase_core.ensemble.stacking import stacking_weights
 from rase_core.errors import IncompatibleError
+from rase_core.protocols.storable import Storable
 
 if TYPE_CHECKING:
     from rase_core.protocols.candidates import Candidates
@@ -28,7 +29,7 @@ class Predictions(NamedTuple):
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-class Target:
+class Target(Storable):
     """A kind of outcome. The defaults suit one number a row, judged by its squared error.
 
     Attributes
