@@ -1,6 +1,7 @@
 """Measure how often term selection is right, and its time and memory.
 
 python benchmarks/term_selection.py rates
+python benchmarks/term_selection.py scenarios
 python benchmarks/term_selection.py cost
 """
 
@@ -11,6 +12,7 @@ import warnings
 from math import comb
 
 import numpy as np
+from term_scenarios import SCENARIOS
 
 from rase_plugins import RandomProjectionTermSelector
 
@@ -48,6 +50,33 @@ def measure_rates(seeds):
             print(f"| {name} | {comb(n_columns, 2)} | {rates} |", flush=True)
 
 
+def measure_scenarios(seeds):
+    """Compare the defaults with plain t-tests. Power takes the first quarter of the seeds."""
+    plain = {"replicates": "independent", "curvature": False, "errors": "classical"}
+    warnings.filterwarnings("ignore", "These rows cannot tell|No term was tested")
+
+    def select(seed, X, y, groups=None, **params):
+        selector = RandomProjectionTermSelector(
+            tracking=False, verbose=False, random_state=seed, **params
+        )
+        return selector.fit(X, y, groups).selected_terms_
+
+    print("| scenario | false | false, plain | power | power, plain |")
+    print("|---|---|---|---|---|")
+    for name, (draw, effect) in SCENARIOS.items():
+        false, found = [], []
+        for at, seed in enumerate(seeds):
+            X, y, *groups = draw(np.random.default_rng(seed))
+            false.append([bool(select(seed, X, y, *groups)), bool(select(seed, X, y, **plain))])
+            if at < len(seeds) / 4:
+                y = y + effect * X[:, 0] * X[:, 1]
+                both = select(seed, X, y, *groups), select(seed, X, y, **plain)
+                found.append([(0, 1) in terms for terms in both])
+        rates = [f"{rate:.1%}" for rate in np.mean(false, axis=0)]
+        rates += [f"{rate:.0%}" for rate in np.mean(found, axis=0)]
+        print(f"| {name} | {' | '.join(rates)} |", flush=True)
+
+
 def measure_cost(seed):
     # The first fit of a process pays for imports.
     RandomProjectionTermSelector(tracking=False).fit(*simulate(200, 10, 3, seed)[:2])
@@ -69,11 +98,14 @@ def measure_cost(seed):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("measure", choices=["rates", "cost"])
+    parser.add_argument("measure", choices=["rates", "scenarios", "cost"])
     parser.add_argument("--runs", type=int, default=1000)
     parser.add_argument("--first-seed", type=int, default=100_000)
     options = parser.parse_args()
+    seeds = range(options.first_seed, options.first_seed + options.runs)
     if options.measure == "rates":
-        measure_rates(range(options.first_seed, options.first_seed + options.runs))
+        measure_rates(seeds)
+    elif options.measure == "scenarios":
+        measure_scenarios(seeds)
     else:
         measure_cost(options.first_seed)

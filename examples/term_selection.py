@@ -1,4 +1,4 @@
-"""Find the three pairwise terms that matter among 780, from 200 rows."""
+"""Find the three pairwise terms that matter among 780, from 200 rows, then use replicates."""
 
 import numpy as np
 import pandas as pd
@@ -17,3 +17,14 @@ print(f"\nR^2 on new rows: {selector.score(X[200:], y[200:]):.2f}")
 
 print("\nThe first tests:")
 print(pd.DataFrame(selector.trace_).head(6).to_string(index=False, max_colwidth=24))
+
+# Forty runs, each measured three times. Only one product matters.
+runs = X.iloc[:40, :10]
+response = 4 * runs.x0 * runs.x1 + rng.normal(0, 1, 40)
+rows = runs.index.repeat(3)
+measured = response[rows] + rng.normal(0, 0.2, len(rows))
+
+print("\nRuns in triplicate:")
+for replicates in ("auto", "independent"):
+    selector.set_params(replicates=replicates).fit(runs.loc[rows], measured)
+    print(f"replicates={replicates!r}: {selector.n_runs_} runs, {selector.selected_terms_}")

@@ -70,6 +70,13 @@ def check_target(y: Any, n_rows: int | None, name: str = "y") -> Array:
     return values
 
 
+def check_groups(groups: Any, n_rows: int) -> Array | None:
+    """Return the groups, if there are any, numbered from 0."""
+    if groups is None:
+        return None
+    return np.unique(check_target(groups, n_rows, "groups"), return_inverse=True)[1]
+
+
 def _as_array(y: Any) -> Array:
     """Return a NumPy array in which whatever was missing still is, and integers stay integers."""
     if isinstance(y, list | tuple):

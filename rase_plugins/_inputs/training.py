@@ -16,7 +16,7 @@ from rase_core.protocols.data import Data, Table, Validation
 from rase_core.protocols.prepare import prepare
 from rase_plugins._inputs.containers import listed
 from rase_plugins._inputs.features import check_features
-from rase_plugins._inputs.labels import check_same_order, check_target
+from rase_plugins._inputs.labels import check_groups, check_same_order, check_target
 
 
 def training_data(
@@ -52,8 +52,7 @@ def training_data(
         codes = pd.Index(classes).get_indexer(labels).astype(np.int32)
         return codes, by_class[codes]
 
-    if groups is not None:
-        groups = np.unique(check_target(groups, len(y), "groups"), return_inverse=True)[1]
+    groups = check_groups(groups, len(y))
     coded, label_weights = encode(y)
     target = Numbers() if classes is None else Classes(classes)
     data = prepare(X, coded, target, weights * label_weights, groups)

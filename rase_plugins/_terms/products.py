@@ -1,14 +1,14 @@
 """Terms, which are products of columns: listing, checking, naming and evaluating them."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, combinations, combinations_with_replacement, groupby
+from itertools import chain, combinations, combinations_with_replacement, groupby, islice
 from math import comb
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from rase_core.arrays import Array
+from rase_core.naming import column_positions
 
 Term: TypeAlias = tuple[int, ...]
 
@@ -30,25 +30,25 @@ def list_products(columns: Sequence[int], degree: int, interaction_only: bool) -
 
 def check_terms(terms: Any, parameter: str, n_columns: int, names: Array | None) -> list[Term]:
     """Turn a user's terms into sorted tuples of indices, each once."""
-    positions = {} if names is None else {name: j for j, name in enumerate(names)}
 
-    def position(column: Any) -> int:
-        if isinstance(column, str) and column in positions:
-            return positions[column]
-        if isinstance(column, Integral) and 0 <= int(column) < n_columns:
-            return int(column)
-        allowed = f"an index from 0 to {n_columns - 1}" + (" or a column name" * bool(positions))
-        raise ValueError(f"{parameter} refers to {column!r}, which is not {allowed}.")
-
-    def members(group: Any) -> list[Any]:
-        if isinstance(group, str) or not isinstance(group, Iterable):
+    def members(items: Any) -> list[Any]:
+        if isinstance(items, str) or not isinstance(items, Iterable):
             raise ValueError(
                 f"{parameter} must be a list of tuples of columns, such as [(0, 1), (2,)]; "
-                f"found {group!r}."
+                f"found {items!r}."
             )
-        return list(group)
+        return list(items)
 
-    checked = dict.fromkeys(tuple(sorted(map(position, members(t)))) for t in members(terms))
+    listed = [members(term) for term in members(terms)]
+    columns = list(chain.from_iterable(listed))
+    if names is None and (unknown := [j for j in columns if j not in range(n_columns)]):
+        raise ValueError(
+            f"{parameter} refers to {unknown[0]!r}, which is not an index from 0 to "
+            f"{n_columns - 1}."
+        )
+    # All at once, since the integers among them are either all names or all positions.
+    positions = iter(column_positions(columns, names, n_columns, parameter).tolist())
+    checked = dict.fromkeys(tuple(sorted(islice(positions, len(term)))) for term in listed)
     if () in checked:
         raise ValueError(f"{parameter} holds an empty term. The intercept is always in the model.")
     return list(checked)

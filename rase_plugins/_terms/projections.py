@@ -1,4 +1,4 @@
-"""Random projections s'w of groups of candidate terms, and the t-tests on them.
+"""Random projections s'w of lists of candidate terms, and the t-tests on them.
 
 The weights s are standard normal: a t-test does not depend on their scale.
 """
@@ -12,20 +12,21 @@ import numpy as np
 from rase_core.arrays import Array
 from rase_plugins._terms.least_squares import ALIASED, Fit, critical_square, explained
 from rase_plugins._terms.products import evaluate, slabs
+from rase_plugins._terms.whitening import Whitening
 
 
 class Moments(NamedTuple):
     """Inner products of what the model leaves of the projections and of y."""
 
-    gram: Array  # (projections, groups, groups)
-    cross: Array  # (projections, groups)
+    gram: Array  # (projections, lists, lists)
+    cross: Array  # (projections, lists)
 
 
 class Projector(Protocol):
-    """Draws projections of groups of its terms, which it numbers from 0."""
+    """Draws projections of lists of its terms, which it numbers from 0."""
 
-    def __call__(self, groups: Sequence[Array], count: int, rng: np.random.Generator) -> Moments:
-        """Draw ``count`` projections of each group."""
+    def __call__(self, lists: Sequence[Array], count: int, rng: np.random.Generator) -> Moments:
+        """Draw ``count`` projections of each list."""
 
 
 class GramProjector(NamedTuple):
@@ -34,10 +35,10 @@ class GramProjector(NamedTuple):
     gram: Array
     cross: Array
 
-    def __call__(self, groups: Sequence[Array], count: int, rng: np.random.Generator) -> Moments:
-        weights = np.zeros((count, len(groups), len(self.cross)))
-        for side, group in enumerate(groups):
-            weights[:, side, group] = rng.standard_normal((count, len(group)))
+    def __call__(self, lists: Sequence[Array], count: int, rng: np.random.Generator) -> Moments:
+        weights = np.zeros((count, len(lists), len(self.cross)))
+        for side, members in enumerate(lists):
+            weights[:, side, members] = rng.standard_normal((count, len(members)))
         mixed = (weights.reshape(-1, len(self.cross)) @ self.gram).reshape(weights.shape)
         return Moments(np.einsum("rik,rjk->rij", mixed, weights), weights @ self.cross)
 
@@ -48,14 +49,16 @@ class RowProjector(NamedTuple):
     factors: Array
     candidates: Array
     fit: Fit
+    whiten: Whitening = Whitening()
 
-    def __call__(self, groups: Sequence[Array], count: int, rng: np.random.Generator) -> Moments:
+    def __call__(self, lists: Sequence[Array], count: int, rng: np.random.Generator) -> Moments:
         n_rows = self.factors.shape[1]
-        sums = np.zeros((len(groups), count, n_rows))
-        for total, group in zip(sums, groups, strict=True):
-            for at in slabs(len(group), max(n_rows, count)):
-                values = evaluate(self.factors, self.candidates[group[at]])
+        sums = np.zeros((len(lists), count, n_rows))
+        for total, members in zip(sums, lists, strict=True):
+            for at in slabs(len(members), max(n_rows, count)):
+                values = evaluate(self.factors, self.candidates[members[at]])
                 total += rng.standard_normal((len(values), count)).T @ values
+            total[:] = self.whiten(total)
             size = np.linalg.norm(total, axis=1, keepdims=True)
             total[:] = self.fit.unexplained(total) / np.where(size > 0, size, 1)
         return Moments(np.einsum("irn,jrn->rij", sums, sums), (sums @ self.fit.residual).T)
@@ -71,12 +74,12 @@ class ProjectionTest:
     min_rate: float
     rng: np.random.Generator
 
-    def draw(self, projector: Projector, *groups: Array) -> Moments:
+    def draw(self, projector: Projector, *lists: Array) -> Moments:
         """Draw the projections of one test."""
-        return projector(groups, self.n_projections, self.rng)
+        return projector(lists, self.n_projections, self.rng)
 
     def alone(self, moments: Moments) -> Array:
-        """Test beta in ``y = a'v + beta s'w``, for each group."""
+        """Test beta in ``y = a'v + beta s'w``, for each list."""
         squares = np.einsum("rii->ri", moments.gram)
         gain = explained(moments.cross, squares, ALIASED)
         return self._rate(gain, gain, self.fit.df - 1)

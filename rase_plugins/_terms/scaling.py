@@ -1,14 +1,26 @@
 """Removes the units from columns, and finds those that add nothing."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from rase_core.arrays import Array
+from rase_plugins._terms.inference import Estimates
+from rase_plugins._terms.products import Term, pack_list
 
 _SAME_COLUMN = 1e-6  # root mean square difference between scaled columns
 
 
-def standardize(X: Array, center: bool = True) -> tuple[Array, Array, Array]:
-    """Return ``(X - offset) / scale`` with mean square 1, the offset and the scale.
+class Scaled(NamedTuple):
+    """Columns without their units: ``values = (X - offset) / scale``."""
+
+    values: Array
+    offset: Array
+    scale: Array
+
+
+def standardize(X: Array, center: bool = True) -> Scaled:
+    """Give each column mean square 1.
 
     Centred, a column that is constant but for rounding becomes zero.
     """
@@ -25,7 +37,22 @@ def standardize(X: Array, center: bool = True) -> tuple[Array, Array, Array]:
     spread = np.sqrt(np.mean(scaled**2, axis=0))
     flat = spread == 0
     spread[flat] = 1
-    return scaled / spread, offset * magnitude, np.where(flat, 1, spread * magnitude)
+    return Scaled(scaled / spread, offset * magnitude, np.where(flat, 1, spread * magnitude))
+
+
+def in_units(estimates: Estimates, terms: list[Term], X: Scaled, y: Scaled) -> Estimates:
+    """Return the estimates of an intercept and terms in the units of the data."""
+    with np.errstate(all="ignore"):
+        units = y.scale / np.append(X.scale, 1)[pack_list([(), *terms])].prod(axis=1)
+    if not (np.isfinite(units) & (units > 0)).all():
+        raise ValueError("The coefficients do not fit in float64 in these units. Rescale X.")
+    coef = estimates.coef * units
+    coef[0] += y.offset[0]
+    return estimates._replace(
+        coef=coef,
+        standard_errors=estimates.standard_errors * units,
+        residual_sd=float(estimates.residual_sd * y.scale[0]),
+    )
 
 
 def distinct_columns(scaled: Array) -> list[int]:

@@ -8,158 +8,123 @@ import numpy as np
 
 from rase_core.arrays import Array
 from rase_plugins._terms.bisection import Split, bisect
-from rase_plugins._terms.least_squares import ALIASED, Fit, critical_square, explained
-from rase_plugins._terms.products import evaluate, slabs
+from rase_plugins._terms.confirmation import FinalTest, Verdict
+from rase_plugins._terms.least_squares import ALIASED, MIN_DF, Fit
+from rase_plugins._terms.products import slabs
 from rase_plugins._terms.projections import GramProjector, ProjectionTest, RowProjector
-
-MIN_DF = 3  # a test of two halves takes two degrees of freedom, and its variance needs one
+from rase_plugins._terms.stepwise import Stepwise
 
 
 class Pass(NamedTuple):
     """The state after one sweep over the candidates, which are known by their positions."""
 
-    selected: list[int]
+    verdict: Verdict
     n_nominees: int
     trace: list[tuple[int, Split]]  # each with its block
 
 
 @dataclass(frozen=True)
 class Search:
-    """A choice among packed candidates, beside the base terms that ``test.fit`` holds."""
+    """A choice among the candidates of ``final``, beside the base terms that ``test.fit`` holds."""
 
-    factors: Array
-    candidates: Array
+    final: FinalTest
     test: ProjectionTest
-    final_level: float
     progress: Callable[[int, int], None]
 
-    def as_published(self) -> Iterator[Pass]:
-        """Bisect the whole list once, and drop the nominees that fail one joint fit."""
-        base, total = self.test.fit, len(self.candidates)
-        projector = RowProjector(self.factors, self.candidates, base)
-        nominees, trace = bisect(projector, total, self.test, retest_alone=False)
-        self.progress(1, 1)
-        _, independent = base.extend(self._values(nominees))
-        kept = np.array(nominees, int)[independent[: base.df - 1]]
-        if len(kept):
-            kept = kept[base.estimate(self._values(kept)).pvalues < self.final_level]
-        yield Pass(sorted(kept.tolist()), len(nominees), [(0, split) for split in trace])
+    def passes(self, block_size: int | None) -> Iterator[Pass]:
+        """Yield at least one pass. Without a block size, the procedure is the published one."""
+        if not len(self.final.candidates) or self.test.fit.df < MIN_DF:
+            return iter([Pass(self.final.judge([]), 0, [])])
+        return self._as_published() if block_size is None else self._in_blocks(block_size)
 
-    def in_blocks(self, block_size: int) -> Iterator[Pass]:
-        """Bisect small blocks and move the best nominees into the model, until it stays put."""
-        total = len(self.candidates)
-        n_blocks = -(-total // block_size)
-        # Shuffled, since neighbours in the list share a column. Padding is -1.
-        blocks = np.full((n_blocks, block_size), -1)
-        blocks.flat[:total] = self.test.rng.permutation(total)
-        # The base terms are most of the work, so they are taken out once for all passes.
-        base_grams = np.empty((n_blocks, block_size, block_size))
-        squares = np.empty(blocks.shape)
-        selected: list[int] = []
+    def _as_published(self) -> Iterator[Pass]:
+        """Bisect the whole list once, and drop the nominees that fail one joint fit."""
+        final, base = self.final, self.test.fit
+        projector = RowProjector(final.factors, final.candidates, base, final.whitening)
+        nominees, trace = bisect(projector, len(final.candidates), self.test, retest_alone=False)
+        self.progress(1, 1)
+        _, independent = base.extend(final.values(nominees))
+        kept = np.array(nominees, int)[independent[: base.df - 1]]
+        kept = kept[final.judge(kept.tolist()).pvalues < final.level]
+        verdict = final.judge(sorted(kept.tolist()))
+        yield Pass(verdict, len(nominees), [(0, split) for split in trace])
+
+    def _in_blocks(self, block_size: int) -> Iterator[Pass]:
+        """Bisect small blocks and move the best nominees into the model, until it stays put.
+
+        Curves can hide a product, and can also pass for one. So if y needs any, the search is
+        made without them and then beside them.
+        """
+        blocks = _Blocks(self.final, block_size, self.test.rng, self.progress)
+        for outcome in self._until_settled(blocks, self.test.fit, []):
+            yield outcome
+        curved = self.final.beside_curves(outcome.verdict.selected)
+        if curved.df < self.test.fit.df:
+            yield from self._until_settled(blocks, curved, outcome.verdict.selected)
+
+    def _until_settled(self, blocks: "_Blocks", fixed: Fit, selected: list[int]) -> Iterator[Pass]:
+        stepwise = Stepwise(self.final.values, fixed, self.final.level, len(self.final.candidates))
         seen: list[list[int]] = []
         while selected not in seen:
-            fit, _ = self.test.fit.extend(self._values(selected))
+            fit, _ = fixed.extend(self.final.values(selected))
             if fit.df < MIN_DF:
                 return
-            test = replace(self.test, fit=fit)
-            nominees: list[int] = []
-            trace = []
-            for at in slabs(n_blocks, block_size * max(block_size, self.factors.shape[1])):
-                values = self._values(blocks[at])
-                if not seen:
-                    base_grams[at] = _gram(values)
-                    squares[at] = np.einsum("bii->bi", base_grams[at])
-                    base_grams[at] -= _gram(_along(values, fit.basis))
-                grams = base_grams[at] - _gram(
-                    _along(values, fit.basis[len(self.test.fit.basis) :])
-                )
-                projectors = _unit_projectors(grams, values @ fit.residual, squares[at])
-                for block, projector in enumerate(projectors, at.start):
-                    members = blocks[block][blocks[block] >= 0]
-                    found, splits = bisect(projector, len(members), test, retest_alone=True)
-                    nominees += members[found].tolist()
-                    if len(splits) > 1 or n_blocks == 1:
-                        trace += [
-                            (block, s._replace(left=members[s.left], right=members[s.right]))
-                            for s in splits
-                        ]
-                self.progress(len(seen) * n_blocks + at.stop, (len(seen) + 1) * n_blocks)
+            nominees, trace = blocks.nominate(replace(self.test, fit=fit))
             seen.append(selected)
-            nominees.sort()
-            selected = self._prune(self._swap(selected + self._admit(fit, nominees), nominees))
-            yield Pass(selected, len(nominees), trace)
+            selected = stepwise.revise(selected, nominees)
+            yield Pass(self.final.confirm(selected), len(nominees), trace)
 
-    def aliases(self, selected: list[int]) -> dict[int, list[int]]:
-        """Return, for selected terms, the other candidates that these rows cannot tell apart."""
-        if not selected:
-            return {}
-        base = self.test.fit
-        chosen = base.unexplained(self._values(selected))
-        chosen /= np.linalg.norm(chosen, axis=1, keepdims=True)
-        # An alias has no part outside the model, which one random direction is enough to show.
-        fit, _ = base.extend(chosen)
-        probe = fit.unexplained(self.test.rng.standard_normal(len(base.residual)))
-        probe /= np.linalg.norm(probe)
-        found: dict[int, list[int]] = {}
-        for at in slabs(len(self.candidates), len(probe)):
-            values = evaluate(self.factors, self.candidates[at])
-            floor = ALIASED * np.einsum("ij,ij->i", values, values)
-            suspects = np.flatnonzero((values @ probe) ** 2 < floor)
-            rest, floor = base.unexplained(values[suspects]), floor[suspects, None]
-            squares = np.einsum("ij,ij->i", rest, rest)[:, None]
-            same = (squares > floor) & (squares - (rest @ chosen.T) ** 2 < floor)
-            for suspect, term in zip(*np.nonzero(same), strict=True):
-                if (other := int(at.start + suspects[suspect])) != selected[term]:
-                    found.setdefault(selected[term], []).append(other)
-        return found
 
-    def _values(self, positions: Array | list[int]) -> Array:
-        return evaluate(self.factors, self.candidates[positions])
+class _Blocks:
+    """The candidates in random blocks, with their inner products beside the base terms."""
 
-    def _best(self, fit: Fit, options: list[int]) -> tuple[int, float]:
-        """Return the option that would explain most beside a fit's terms, and how much."""
-        gains = np.empty(len(options))
-        for at in slabs(len(options), len(fit.residual)):
-            values = self._values(options[at])
-            rest = fit.unexplained(values)
-            floor = ALIASED * np.einsum("ij,ij->i", values, values)
-            gains[at] = explained(rest @ fit.residual, np.einsum("ij,ij->i", rest, rest), floor)
-        # Of aliased options the first wins, not the one that rounding favours.
-        best = np.argmax(gains >= gains.max() * (1 - 1e-6))
-        return options[best], gains[best]
+    def __init__(
+        self,
+        final: FinalTest,
+        size: int,
+        rng: np.random.Generator,
+        progress: Callable[[int, int], None],
+    ) -> None:
+        total = len(final.candidates)
+        # Shuffled, since neighbours in the list share a column. Padding is -1.
+        self._members = np.full((-(-total // size), size), -1)
+        self._members.flat[:total] = rng.permutation(total)
+        self._grams = np.empty((*self._members.shape, size))
+        self._squares = np.empty(self._members.shape)
+        self._final, self._progress, self._n_sweeps = final, progress, 0
 
-    def _admit(self, fit: Fit, nominees: list[int]) -> list[int]:
-        """Add the best nominee while it passes the final test.
+    def nominate(self, test: ProjectionTest) -> tuple[list[int], list[tuple[int, Split]]]:
+        """Bisect every block beside a fit that extends the base."""
+        n_blocks, size = self._members.shape
+        nominees: list[int] = []
+        trace = []
+        for at in slabs(n_blocks, size * max(size, len(test.fit.residual))):
+            for block, projector in enumerate(self._projectors(at, test.fit), at.start):
+                members = self._members[block][self._members[block] >= 0]
+                found, splits = bisect(projector, len(members), test, retest_alone=True)
+                nominees += members[found].tolist()
+                if len(splits) > 1 or n_blocks == 1:
+                    trace += [
+                        (block, s._replace(left=members[s.left], right=members[s.right]))
+                        for s in splits
+                    ]
+            self._progress(self._n_sweeps * n_blocks + at.stop, (self._n_sweeps + 1) * n_blocks)
+        self._n_sweeps += 1
+        return sorted(nominees), trace
 
-        Fitted all at once, chance nominees would shrink the residual and pass each other.
-        """
-        admitted: list[int] = []
-        while nominees and fit.df >= MIN_DF:
-            best, gain = self._best(fit, nominees)
-            variance = max(fit.rss - gain, ALIASED * fit.rss) / (fit.df - 1)
-            if gain <= critical_square(self.final_level, fit.df - 1) * variance:
-                break
-            admitted.append(best)
-            fit, _ = fit.extend(self._values([best]))
-        return admitted
-
-    def _swap(self, selected: list[int], nominees: list[int]) -> list[int]:
-        """Let nominees replace terms that fit worse, which near copies would otherwise block."""
-        for term in list(selected):
-            others = [other for other in selected if other != term]
-            fit, _ = self.test.fit.extend(self._values(others))
-            selected = [*others, self._best(fit, [term, *nominees])[0]]
-        return selected
-
-    def _prune(self, selected: list[int]) -> list[int]:
-        """Remove the weakest term while it fails the final test."""
-        selected = sorted(selected)
-        while selected:
-            pvalues = self.test.fit.estimate(self._values(selected)).pvalues
-            if pvalues.max() < self.final_level:
-                break
-            del selected[pvalues.argmax()]
-        return selected
+    def _projectors(self, at: slice, fit: Fit) -> Iterator[GramProjector]:
+        """Give what the fit leaves of each term length one, or zero if it is aliased."""
+        values, base = self._final.values(self._members[at]), self._final.base_fit.basis
+        if not self._n_sweeps:
+            # The base terms are most of the work, so they are taken out once for all sweeps.
+            self._grams[at] = _gram(values)
+            self._squares[at] = np.einsum("bii->bi", self._grams[at])
+            self._grams[at] -= _gram(_along(values, base))
+        grams = self._grams[at] - _gram(_along(values, fit.basis[len(base) :]))
+        left = np.einsum("bii->bi", grams)
+        scale = np.where(left > ALIASED * self._squares[at], left, np.inf) ** -0.5
+        grams = grams * scale[:, :, None] * scale[:, None, :]
+        return map(GramProjector, grams, values @ fit.residual * scale)
 
 
 def _gram(values: Array) -> Array:
@@ -170,10 +135,3 @@ def _along(values: Array, basis: Array) -> Array:
     """Return the blocks' coordinates in a basis, by one large product instead of many small."""
     flat = values.reshape(-1, values.shape[-1]) @ basis.T
     return flat.reshape(*values.shape[:2], len(basis))
-
-
-def _unit_projectors(grams: Array, crosses: Array, squares: Array) -> Iterator[GramProjector]:
-    """Give what the model leaves of each term length one, or zero if it is aliased."""
-    left = np.einsum("bii->bi", grams)
-    scale = np.where(left > ALIASED * squares, left, np.inf) ** -0.5
-    return map(GramProjector, grams * scale[:, :, None] * scale[:, None, :], crosses * scale)

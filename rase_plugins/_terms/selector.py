@@ -1,35 +1,40 @@
 """The estimator that chooses interaction terms by random projections."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
-from numbers import Integral, Real
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin, TransformerMixin
-from sklearn.utils import check_scalar
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from rase_core.arrays import Array, frozen
-from rase_core.protocols.events import RoundResult
+from rase_core.arrays import Array
 from rase_plugins._estimators.observed import ObservedEstimator, digest_of
-from rase_plugins._terms import products
-from rase_plugins._terms.least_squares import Estimates, empty_fit
+from rase_plugins._inputs.features import check_features, feature_names
+from rase_plugins._inputs.labels import check_groups, check_same_order, check_target
+from rase_plugins._inputs.mixins import CheckedScoreMixin, input_names
+from rase_plugins._recipes.spec import describe, spec_of
+from rase_plugins._terms.aliases import find_aliases
+from rase_plugins._terms.confirmation import FinalTest
+from rase_plugins._terms.least_squares import MIN_DF
+from rase_plugins._terms.listing import check_rows, check_spread, list_terms
 from rase_plugins._terms.products import Term, as_factors, evaluate, name_term, pack_list, unpack
 from rase_plugins._terms.projections import ProjectionTest
-from rase_plugins._terms.scaling import distinct_columns, standardize
-from rase_plugins._terms.search import MIN_DF, Pass, Search
-from rase_plugins._terms.tables import TRACE_COLUMNS, terms_table, trace_table
+from rase_plugins._terms.replicates import find_runs
+from rase_plugins._terms.scaling import Scaled, in_units, standardize
+from rase_plugins._terms.search import Search
+from rase_plugins._terms.settings import PUBLISHED, check_settings, resolve_settings
+from rase_plugins._terms.tables import describe_pass, join_traces
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# A block of b terms hides a term whose t squared is under about 0.65 b, whatever n is.
-_MAX_AUTO_BLOCK = 20
 
-
-class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEstimator):
+class RandomProjectionTermSelector(
+    TransformerMixin, CheckedScoreMixin, RegressorMixin, ObservedEstimator
+):
     """Choose the products of columns that a linear regression needs.
 
     ``y = a'v(x) + beta s'w(x)``, where v holds the terms already in the model, w the K
@@ -54,16 +59,26 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
         "blocks" bisects a few candidates at a time, moves the best into the model and repeats.
         "published" bisects all candidates once, and finds nothing when K is well above n.
     block_size : int or "auto", default="auto"
-        The candidates in a block, up to 200. "auto" is n / 10, at least 2 and at most 20.
+        The candidates in a block, up to 200. "auto" is ``n_runs_ / 10``, from 2 to 20.
     n_projections : int, default=200
         The draws of s in each test (rep).
     alpha : float, default=0.1
         The level of the t-test of each projection.
     min_rejection_rate : float, default=0.2
-        The share of the projections that must be significant for a group to stay (theta).
+        The share of the projections that must be significant for a list to stay (theta).
     final_alpha : float, default=0.05
         The level of the final test of each term. "blocks" divides it by K, so that it bounds
         the chance of selecting anything when nothing is needed.
+    replicates : {"auto", "shared", "independent"}, default="auto"
+        Whether equal rows of X share an error. If so they are averaged, and count as one run.
+        "auto" takes them as independent only in a small design that shows no lack of fit.
+    curvature : bool, default=True
+        Whether the final test allows for smooth functions of single columns, so that a product
+        of correlated columns cannot stand in for one. They are not part of the fitted model.
+    errors : {"auto", "classical", "robust"}, default="auto"
+        The standard errors of the final test. "classical" assumes normal noise of constant
+        variance. "robust" bounds each run's influence and uses a sandwich estimate. "auto" is
+        "robust" unless the residuals pass for classical.
     max_candidates : int, default=1_000_000
         ``fit`` refuses more candidates than this.
     tracking : bool or MLflowTracker, default=True
@@ -86,10 +101,16 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
     center_ : ndarray of shape (n_features_in_,)
         What is subtracted from each column before multiplying.
     coef_, standard_errors_, pvalues_ : ndarray
-        One for each of ``base_terms_ + selected_terms_``, in the units of X and y. They come from
-        ordinary least squares and do not allow for the selection.
+        One for each of ``base_terms_ + selected_terms_``, in the units of X and y. They are those
+        of the final test, and do not allow for the selection.
     intercept_ : float
         The prediction at ``center_``.
+    errors_ : {"classical", "robust"}
+        The kind of the standard errors.
+    curved_columns_ : list of int
+        The columns whose curvature the final test allowed for.
+    n_runs_ : int
+        The number of rows, once replicates that share an error are averaged.
     n_candidates_ : int
         K.
     final_level_ : float
@@ -138,6 +159,9 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
         alpha: float = 0.1,
         min_rejection_rate: float = 0.2,
         final_alpha: float = 0.05,
+        replicates: str = "auto",
+        curvature: bool = True,
+        errors: str = "auto",
         max_candidates: int = 1_000_000,
         tracking: Any = True,
         plugins: Any = None,
@@ -155,6 +179,9 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
         self.alpha = alpha
         self.min_rejection_rate = min_rejection_rate
         self.final_alpha = final_alpha
+        self.replicates = replicates
+        self.curvature = curvature
+        self.errors = errors
         self.max_candidates = max_candidates
         self.tracking = tracking
         self.plugins = plugins
@@ -164,17 +191,9 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
     @classmethod
     def as_published(cls, **overrides: Any) -> Self:
         """Return a selector with the paper's procedure and settings, and any overrides."""
-        published: dict[str, Any] = {
-            "procedure": "published",
-            "center": False,
-            "n_projections": 200,
-            "alpha": 0.1,
-            "min_rejection_rate": 0.2,
-            "final_alpha": 0.05,
-        }
-        return cls(**(published | overrides))
+        return cls(**(PUBLISHED | overrides))
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: Any = None) -> Self:
         """Choose the terms and fit their coefficients.
 
         Parameters
@@ -183,51 +202,57 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
             Numeric columns, with no missing values.
         y : array-like of shape (n_samples,)
             The response.
+        groups : array-like of shape (n_samples,), default=None
+            A label for each row. Rows with one label share an error, as the measurements of one
+            run, block or subject do. Rows with different labels are independent, even if equal.
 
         Returns
         -------
         self
         """
         with self._reporting() as reporter:
-            self._check_parameters()
-            rows, response = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-            response = response.astype(np.float64)
-            scaled, self.center_, scale = standardize(rows, self.center)
-            target, (y_center,), (y_scale,) = standardize(response[:, None])
-            base, candidates = self._list_terms(scaled)
-            factors = as_factors(scaled)
-            base_fit, added = empty_fit(target[:, 0]).extend(_with_intercept(factors, base))
-            self.base_terms_ = [base[at - 1] for at in added[1:]]
-            self.n_candidates_ = len(candidates)
-            n_tests = max(len(candidates), 1) if self.procedure == "blocks" else 1
-            self.final_level_ = self.final_alpha / n_tests
+            check_settings(self.get_params(deep=False))
+            check_same_order(X, y=y, groups=groups)
+            rows = self._read_rows(X, reset=True)
+            response = check_target(y, len(rows)).astype(np.float64)
+            groups = check_groups(groups, len(rows))
+            columns, target = standardize(rows, self.center), standardize(response[:, None])
+            final = self._prepare(columns, target.values[:, 0], groups)
 
             seed = self._draw_seed()
-            block_size = self._resolve_block_size(len(rows))
-            params = self._resolved_parameters(block_size)
-            reporter.start(params, seed, {}, rows.shape, digest_of(rows, response))
+            settings = resolve_settings(
+                self.get_params(deep=False), self.n_runs_, self.n_candidates_
+            )
+            logged = {name: describe(value) for name, value in settings.items()}
+            logged |= {"n_candidates": self.n_candidates_, "n_runs": self.n_runs_}
+            spec = {name: spec_of(value) for name, value in settings.items()} | {
+                "random_state": seed
+            }
+            reporter.start(logged, seed, {}, rows.shape, digest_of(rows, response, groups), spec)
             rng = np.random.default_rng(seed)
             test = ProjectionTest(
-                base_fit, self.n_projections, self.alpha, self.min_rejection_rate, rng
+                final.base_fit, self.n_projections, self.alpha, self.min_rejection_rate, rng
             )
-            search = Search(factors, candidates, test, self.final_level_, reporter.progress)
+            search = Search(final, test, reporter.progress)
             self.history_ = []
-            for outcome in self._passes(search, block_size):
-                self.selected_terms_ = unpack(candidates[outcome.selected])
-                values = _with_intercept(factors, self._model_terms())
-                estimates = empty_fit(target[:, 0]).estimate(values)
-                estimates = self._store_in_units(estimates, scale, y_center, y_scale)
-                self.history_.append(self._describe(outcome, candidates, estimates))
+            for outcome in search.passes(settings.get("block_size")):
+                self.selected_terms_ = unpack(final.candidates[outcome.verdict.selected])
+                estimates = in_units(
+                    outcome.verdict.estimates, self._model_terms(), columns, target
+                )
+                self.history_.append(
+                    describe_pass(
+                        len(self.history_), outcome, estimates, final, self._input_names()
+                    )
+                )
                 reporter.round_end(self.history_[-1])
-            self.trace_ = {
-                column: [value for past in self.history_ for value in past.tables["trace"][column]]
-                for column in TRACE_COLUMNS
-            }
-            self.aliases_ = {
-                unpack(candidates[[term]])[0]: unpack(candidates[others])
-                for term, others in search.aliases(outcome.selected).items()
-            }
-            self._warn_of_blind_spots(len(rows))
+            self.intercept_, self.coef_ = float(estimates.coef[0]), estimates.coef[1:]
+            self.standard_errors_ = estimates.standard_errors[1:]
+            self.pvalues_, self.errors_ = estimates.pvalues[1:], estimates.errors
+            self.curved_columns_ = outcome.verdict.curved_columns
+            self.trace_ = join_traces(self.history_)
+            self.aliases_ = find_aliases(final, outcome.verdict.selected)
+            self._warn_of_blind_spots(final.base_fit.df)
         return self
 
     def transform(self, X: ArrayLike) -> Array:
@@ -272,8 +297,8 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
         """
         check_is_fitted(self)
         names = self._input_names()
-        if input_features is not None:
-            given = list(input_features)
+        if (labels := input_names(self, input_features)) is not None:
+            given = labels.tolist()
             if hasattr(self, "feature_names_in_") and given != names:
                 raise ValueError("input_features is not equal to feature_names_in_.")
             if len(given) != len(names):
@@ -285,131 +310,49 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
         return np.array([name_term(term, names) for term in self._model_terms()], dtype=object)
 
     def summary(self) -> "pd.DataFrame":
-        """Return each term's role, coefficient, standard error and p-value, by name."""
+        """Return each term's role, coefficient, standard error, df and p-value, by name."""
         import pandas as pd
 
         check_is_fitted(self)
         return pd.DataFrame(self.history_[-1].tables["terms"]).set_index("term")
 
-    def _check_parameters(self) -> None:
-        check_scalar(self.degree, "degree", Integral, min_val=1, max_val=20)
-        for name in ("n_projections", "max_candidates"):
-            check_scalar(getattr(self, name), name, Integral, min_val=1)
-        for name in ("interaction_only", "center"):
-            check_scalar(getattr(self, name), name, (bool, np.bool_))
-        for name in ("alpha", "min_rejection_rate", "final_alpha"):
-            value = getattr(self, name)
-            if not (isinstance(value, Real) and 0 < float(value) < 1):
-                raise ValueError(f"{name} must be a number between 0 and 1, got {value!r}.")
-        if self.procedure not in ("blocks", "published"):
-            raise ValueError(f'procedure must be "blocks" or "published", got {self.procedure!r}.')
-        if self.block_size != "auto":
-            check_scalar(self.block_size, "block_size", Integral, min_val=1, max_val=200)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
 
-    def _list_terms(self, scaled: Array) -> tuple[list[Term], Array]:
-        """Return the base terms and the packed candidates, or refuse what cannot be fitted."""
-        n_rows, n_columns = scaled.shape
-        names = getattr(self, "feature_names_in_", None)
-        columns = distinct_columns(scaled)
-        base: list[Term] = [(j,) for j in columns]
-        if not (isinstance(self.base_terms, str) and self.base_terms == "linear"):
-            base = products.check_terms(self.base_terms, "base_terms", n_columns, names)
-        listed: Iterable[Term]
-        if self.terms is None:
-            degree = min(self.degree, len(columns)) if self.interaction_only else self.degree
-            usable = set(columns)
-            count = products.count_products(len(columns), degree, self.interaction_only) - sum(
-                len(term) <= degree
-                and usable.issuperset(term)
-                and (len(set(term)) == len(term) or not self.interaction_only)
-                for term in base
-            )
-            listed = products.list_products(columns, degree, self.interaction_only)
-        else:
-            listed = products.check_terms(self.terms, "terms", n_columns, names)
-            degree, count = max(map(len, listed), default=1), len(set(listed).difference(base))
-        if count > self.max_candidates:
-            raise ValueError(
-                f"There are {count:,} candidate terms, more than max_candidates="
-                f"{self.max_candidates:,}. Screen the columns first (RaSEScreener), lower degree, "
-                "list the candidates in terms, or raise max_candidates."
-            )
-        if n_rows < (needed := 1 + len(base) + MIN_DF):
-            raise ValueError(
-                f"Testing terms beside an intercept and {len(base)} base terms takes at least "
-                f"{needed} rows, got n_samples={n_rows}. Screen the columns first (RaSEScreener), "
-                "or pass base_terms=[] to make the linear terms candidates too."
-            )
-        in_base = set(base)
-        candidates = products.pack((t for t in listed if t not in in_base), max(degree, 1))
+    def _prepare(self, columns: Scaled, y: Array, groups: Array | None) -> FinalTest:
+        """List the terms and find the runs, or refuse what cannot be fitted."""
+        scaled = columns.values
+        terms = list_terms(
+            scaled,
+            getattr(self, "feature_names_in_", None),
+            base_terms=self.base_terms,
+            terms=self.terms,
+            degree=self.degree,
+            interaction_only=self.interaction_only,
+            max_candidates=self.max_candidates,
+        )
+        check_rows(len(y), terms)
         if not self.center:
-            self._check_spread(scaled, candidates, pack_list(base))
-        return base, candidates
+            check_spread(scaled, terms, self._input_names())
+        self.center_, self.n_candidates_ = columns.offset, len(terms.candidates)
+        divided = self.final_alpha / max(self.n_candidates_, 1)
+        self.final_level_ = divided if self.procedure == "blocks" else self.final_alpha
+        runs = find_runs(scaled, y, groups, terms, self.replicates, divided)
+        factors = as_factors(scaled[runs.rows])
+        final = FinalTest(factors, runs, terms, self.final_level_, self.curvature, self.errors)
+        self.n_runs_, self.base_terms_ = len(runs.y), final.base
+        return final
 
-    def _check_spread(self, scaled: Array, *term_lists: Array) -> None:
-        """Refuse uncentred terms that would be taken for copies of shorter ones."""
-        spread = np.append(np.where(np.ptp(scaled, axis=0) > 0, scaled.std(axis=0), 1), 1)
-        for packed in term_lists:
-            lost = packed[spread[packed].prod(axis=1) < 1e-4]
-            if len(lost):
-                name = name_term(unpack(lost[:1])[0], self._input_names())
-                raise ValueError(
-                    f"The term {name!r} is made of columns that vary too little for their distance "
-                    "from zero. Use center=True, or shift the columns."
-                )
-
-    def _resolve_block_size(self, n_rows: int) -> int:
-        if self.procedure == "published":
-            return self.n_candidates_
-        auto = min(max(n_rows // 10, 2), _MAX_AUTO_BLOCK)
-        return min(auto if self.block_size == "auto" else int(self.block_size), self.n_candidates_)
-
-    def _resolved_parameters(self, block_size: int) -> dict[str, Any]:
-        params = {
-            name: value.item() if isinstance(value, np.generic) else value
-            for name, value in self.get_params(deep=False).items()
-            if name not in ("tracking", "plugins", "verbose", "random_state")
-        }
-        for name in ("terms", "base_terms"):
-            params[name] = None if params[name] is None else str(params[name])
-        return params | {"block_size": block_size, "n_candidates": self.n_candidates_}
-
-    def _passes(self, search: Search, block_size: int) -> Iterator[Pass]:
-        if not self.n_candidates_:
-            return iter([Pass([], 0, [])])
-        return search.in_blocks(block_size) if self.procedure == "blocks" else search.as_published()
-
-    def _store_in_units(
-        self, estimates: Estimates, scale: Array, y_center: float, y_scale: float
-    ) -> Estimates:
-        packed = pack_list([(), *self._model_terms()])
-        with np.errstate(all="ignore"):
-            units = y_scale / np.append(scale, 1)[packed].prod(axis=1)
-        if not (np.isfinite(units) & (units > 0)).all():
-            raise ValueError("The coefficients do not fit in float64 in these units. Rescale X.")
-        coef, errors = estimates.coef * units, estimates.standard_errors * units
-        coef[0] += y_center
-        estimates = Estimates(coef, errors, float(estimates.residual_sd * y_scale), estimates.df)
-        self.intercept_, self.coef_ = float(coef[0]), coef[1:]
-        self.standard_errors_, self.pvalues_ = errors[1:], estimates.pvalues[1:]
-        return estimates
-
-    def _describe(self, outcome: Pass, candidates: Array, estimates: Estimates) -> RoundResult:
-        iteration, names = len(self.history_), self._input_names()
-        eta = np.zeros(self.n_features_in_)
-        eta[[j for term in self.selected_terms_ for j in term]] = 1
-        metrics = {
-            "n_selected": float(len(outcome.selected)),
-            "n_nominees": float(outcome.n_nominees),
-            "residual_sd": estimates.residual_sd,
-        }
-        tables = {
-            "terms": terms_table(self.base_terms_, self.selected_terms_, estimates, names),
-            "trace": trace_table(iteration, outcome.trace, candidates, names),
-        }
-        return RoundResult(iteration, metrics, frozen(eta), tables=tables)
-
-    def _warn_of_blind_spots(self, n_rows: int) -> None:
+    def _warn_of_blind_spots(self, df: int) -> None:
+        if self.n_candidates_ and df < MIN_DF:
+            warnings.warn(
+                f"No term was tested: the rows are replicates of {self.n_runs_} runs, which differ "
+                "by more than their replicates do and are too few beside the base terms. If every "
+                'row has its own error, use replicates="independent".',
+                stacklevel=3,
+            )
         if self.aliases_:
             term, others = next(iter(self.aliases_.items()))
             first, second = (name_term(t, self._input_names()) for t in (term, others[0]))
@@ -418,10 +361,10 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
                 "aliases_ lists all such terms.",
                 stacklevel=3,
             )
-        if self.procedure == "published" and self.n_candidates_ > n_rows:
+        if self.procedure == "published" and self.n_candidates_ > self.n_runs_:
             warnings.warn(
                 f"The published procedure misses terms with more candidates ({self.n_candidates_}) "
-                f'than rows ({n_rows}). Use procedure="blocks".',
+                f'than rows ({self.n_runs_}). Use procedure="blocks".',
                 stacklevel=3,
             )
 
@@ -429,16 +372,14 @@ class RandomProjectionTermSelector(TransformerMixin, RegressorMixin, ObservedEst
         return self.base_terms_ + self.selected_terms_
 
     def _input_names(self) -> list[str]:
-        if hasattr(self, "feature_names_in_"):
-            return self.feature_names_in_.tolist()
-        return [f"x{j}" for j in range(self.n_features_in_)]
+        return feature_names(self).tolist()
+
+    def _read_rows(self, X: ArrayLike, *, reset: bool) -> Array:
+        rows = check_features(self, X, reset=reset, refusers=[type(self).__name__])
+        return rows.astype(np.float64, copy=False)
 
     def _evaluate(self, X: ArrayLike) -> Array:
         # Apart from transform, which set_output wraps.
         check_is_fitted(self)
-        rows = validate_data(self, X, dtype=np.float64, reset=False)
+        rows = self._read_rows(X, reset=False)
         return evaluate(as_factors(rows - self.center_), pack_list(self._model_terms())).T
-
-
-def _with_intercept(factors: Array, terms: list[Term]) -> Array:
-    return evaluate(factors, pack_list([(), *terms]))

@@ -1,3 +1,4 @@
+import json
 import tracemalloc
 from itertools import product
 
@@ -15,6 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.utils import estimator_checks
 
 from rase_plugins import RandomProjectionTermSelector, hookimpl
+from rase_plugins._recipes.spec import value_of
 from rase_plugins._terms.least_squares import empty_fit
 from rase_plugins._terms.projections import GramProjector, ProjectionTest, RowProjector
 
@@ -28,8 +30,8 @@ def simulate(n_columns=8, n_rows=200, terms=TRUE_TERMS, seed=0, noise=0.5):
     return X, y + rng.normal(0, noise, n_rows)
 
 
-def select(X, y, random_state=0, **params):
-    return RandomProjectionTermSelector(random_state=random_state, **params).fit(X, y)
+def select(X, y, random_state=0, groups=None, **params):
+    return RandomProjectionTermSelector(random_state=random_state, **params).fit(X, y, groups)
 
 
 def ordinary_least_squares(columns, y):
@@ -102,21 +104,21 @@ def test_rejection_rates_match_separate_regressions(from_gram):
     X, y = simulate(7, 25, terms=[], noise=1)
     y += X[:, 2] + X[:, 5]
     fit, _ = empty_fit(y).extend(np.vstack([np.ones(25), X[:, 0]]))
-    rest, groups = fit.unexplained(X.T), (np.array([1, 2, 3]), np.array([4, 5, 6]))
+    rest, lists = fit.unexplained(X.T), (np.array([1, 2, 3]), np.array([4, 5, 6]))
     rng = np.random.default_rng(1)
     if from_gram:
         projector = GramProjector(rest @ rest.T, rest @ y)
-        left, right = (rng.standard_normal((200, 3)) @ X.T[group] for group in groups)
+        left, right = (rng.standard_normal((200, 3)) @ X.T[side] for side in lists)
     else:
         projector = RowProjector(X.T, np.arange(7)[:, None], fit)
-        left, right = (rng.standard_normal((3, 200)).T @ X.T[group] for group in groups)
+        left, right = (rng.standard_normal((3, 200)).T @ X.T[side] for side in lists)
 
     def rates(*projections):
         columns = (np.column_stack([X[:, 0], *draw]) for draw in zip(*projections, strict=True))
         return np.mean([ordinary_least_squares(c, y)[2][2:] < 0.1 for c in columns], axis=0)
 
     test = ProjectionTest(fit, 200, 0.1, 0.2, np.random.default_rng(1))
-    moments = test.draw(projector, *groups)
+    moments = test.draw(projector, *lists)
     assert 0 < test.together(moments).max() < 1
     assert_allclose(test.together(moments), rates(left, right))
     assert_allclose(test.alone(moments), [*rates(left), *rates(right)])
@@ -125,7 +127,7 @@ def test_rejection_rates_match_separate_regressions(from_gram):
 def test_estimates_match_ordinary_least_squares():
     X, y = simulate()
     X, y = X * np.arange(1, 9) + 3, 7 * y
-    selector = select(X, y)
+    selector = select(X, y, curvature=False, errors="classical")
     coef, errors, pvalues = ordinary_least_squares(selector.transform(X), y)
     assert_allclose([selector.intercept_, *selector.coef_], coef)
     assert_allclose(selector.standard_errors_, errors[1:])
@@ -257,12 +259,40 @@ def test_recorded_seed_repeats_the_fit():
     assert select(X, y, selector.record_.seed).trace_ == selector.trace_
 
 
+@pytest.mark.parametrize(
+    "params", [{}, {"procedure": "published"}, {"degree": 1}, {"terms": [(0, 1), (2, 2)]}]
+)
+def test_recorded_spec_repeats_the_fit(params):
+    X, y = simulate()
+    first = select(X, y, random_state=None, **params)
+    spec = json.loads(json.dumps(first.record_.spec))
+    again = select(X, y, **{name: value_of(item) for name, item in spec.items()})
+    assert (again.trace_, again.record_.spec) == (first.trace_, spec)
+    assert_array_equal(again.pvalues_, first.pvalues_)
+
+
+def test_frames_are_read_as_the_other_estimators_read_them():
+    X, y = simulate(3, terms=[(0, 1)])
+    table, y = pd.DataFrame(X, columns=[7157, 672, 1956]), pd.Series(y)
+    selector = select(table, y, terms=[(7157, 672), (672, 1956)], base_terms=[(7157,)])
+    assert list(selector.get_feature_names_out(table.columns)) == ["7157", "7157 672"]
+    with pytest.raises(ValueError, match="same order"):
+        selector.predict(table[[672, 7157, 1956]])
+    with pytest.raises(ValueError, match="same index in different orders"):
+        select(table, y[::-1])
+    with pytest.raises(ValueError, match="same index in different orders"):
+        selector.score(table, y[::-1])
+    table.loc[3, 672] = np.nan
+    with pytest.raises(ValueError, match="NaN in the columns '672'"):
+        select(table, y)
+
+
 def test_skops_round_trip():
     X, y = simulate()
     selector = select(X, y)
     saved = skops.io.dumps(selector)
     untrusted = skops.io.get_untrusted_types(data=saved)
-    assert not [name for name in untrusted if "_terms" in name]
+    assert not [name for name in untrusted if "_terms" in name and "Selector" not in name]
     loaded = skops.io.loads(saved, trusted=untrusted)
     assert_array_equal(loaded.predict(X), selector.predict(X))
     assert loaded.selected_terms_ == TRUE_TERMS
@@ -279,6 +309,9 @@ def test_skops_round_trip():
         ((30, 6), {"terms": [()]}, "empty term"),
         ((30, 6), {"base_terms": "quadratic"}, "base_terms must be a list"),
         ((30, 6), {"procedure": "printed"}, "procedure"),
+        ((30, 6), {"replicates": True}, "replicates must be one of"),
+        ((30, 6), {"errors": "hc3"}, "errors must be one of"),
+        ((30, 6), {"groups": [0, 1]}, "X has 30 rows, but groups has 2"),
         ((30, 6), {"alpha": 1}, "alpha"),
         ((30, 6), {"block_size": 0}, "block_size"),
     ],
