@@ -1,14 +1,22 @@
 PYTHON ?= python3
 BIN := .venv/bin
 export MLFLOW_DISABLE_TELEMETRY := true
+FLOORS ?= .venv/floors
+# NCCL is 337 MB that XGBoost needs only on several GPUs.
+RESOLVE := $(BIN)/uv pip compile --quiet --all-extras --no-header --no-annotate pyproject.toml \
+	--no-emit-package nvidia-nccl-cu12 --no-emit-package nvidia-nccl-cu13
 
-.PHONY: quickstart test lint install lock
+.PHONY: quickstart test test-floors lint install lock
 
 quickstart: install
 	$(BIN)/python examples/quickstart.py
 
 test: install
 	$(BIN)/pytest -n 2 --dist worksteal
+
+# The tests with each dependency at the lowest version that pyproject.toml allows.
+test-floors: $(FLOORS)/installed
+	NUMBA_CACHE_DIR=$(abspath $(FLOORS))/kernels $(FLOORS)/bin/pytest $(or $(TESTS),-n 2 --dist worksteal)
 
 lint: install
 	$(BIN)/ruff check .
@@ -25,8 +33,13 @@ install: .venv/installed
 	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --no-build-isolation --editable .
 	touch $@
 
-# NCCL is 337 MB that XGBoost needs only on several GPUs.
+$(FLOORS)/installed: pyproject.toml | .venv/installed
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(FLOORS)
+	$(RESOLVE) --no-deps --resolution lowest-direct > $(FLOORS)/floors.txt
+	$(RESOLVE) --group dev --constraint $(FLOORS)/floors.txt > $(FLOORS)/requirements.txt
+	$(BIN)/uv pip sync --quiet --python $(FLOORS)/bin/python $(FLOORS)/requirements.txt
+	$(BIN)/uv pip install --quiet --python $(FLOORS)/bin/python --no-deps --no-build-isolation --editable .
+	touch $@
+
 lock:
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --group dev \
-		--no-header --no-annotate --no-emit-package nvidia-nccl-cu12 --no-emit-package nvidia-nccl-cu13 \
-		pyproject.toml --output-file requirements-dev.lock
+	$(RESOLVE) --universal --python-version 3.11 --group dev --output-file requirements-dev.lock

@@ -19,7 +19,10 @@ from rase_plugins.plotting import (
 )
 
 matplotlib.use("agg")
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # such as a collapsed layout
+pytestmark = pytest.mark.filterwarnings(
+    "error::UserWarning",  # such as a collapsed layout
+    "ignore::DeprecationWarning",  # pyparsing's, at an older matplotlib, are UserWarnings too
+)
 
 AWKWARD = ["$x$", "_private", "CD4+", r"$\nonsense{$"]
 SMALL = {"n_estimators": 10, "n_candidates": 10, "n_iter": 2, "random_state": 0}

@@ -86,6 +86,7 @@ def test_pos_label_and_labels_name_the_given_labels(labels, function, options, m
         metric = as_metric(given, len(classes), classes)
         loss = metric.function(codes, predictions, np.ones(len(y)))
         assert loss == pytest.approx([-scorer(model, X, y)])
+        assert losses(X, y, given) == pytest.approx(expected(X, y, scorer))
 
 
 def test_a_scorer_gets_the_weights():
