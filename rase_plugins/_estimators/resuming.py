@@ -28,8 +28,8 @@ class Checkpoint(NamedTuple):
 
 def digest_of_data(data: Data) -> str:
     """Return a hash of all the rows that a fit depends on."""
-    validation = (data.validation.table.columns, data.validation.y) if data.validation else ()
-    return digest_of(data.columns, data.y, data.weights, data.groups, *validation)
+    digest, extra = digest_of(data.columns, data.y, data.weights, data.groups), data.validation
+    return f"{digest}-{digest_of(extra.table.columns, extra.y)}" if extra else digest
 
 
 def earlier_fit(estimator: Any) -> Checkpoint | None:
@@ -78,6 +78,7 @@ def check_same_fit(
     if is_warm and hasattr(estimator, "_automatic"):  # format 1 knows only what was given
         given = estimator.get_params(deep=False)
         changed = [name for name in changed if spec_of(given.get(name)) != record.spec[name]]
+        digest = digest[: len(record.digest)]  # and nothing of the validation rows
     if isinstance(estimator.random_state, Integral) and estimator.random_state != record.seed:
         changed.append("random_state")
     if record.estimator != type(estimator).__name__:

@@ -1,15 +1,14 @@
 """Puts a model together again from the nodes of the schema."""
 
 import io
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from rase_builtins.mlflow.tracker import MLflowTracker
 from rase_core.arrays import Array
 from rase_plugins._saving import foreign, schema
+from rase_plugins._saving.guests import GUESTS
 from rase_plugins._saving.trust import Trust
 
 
@@ -27,13 +26,6 @@ class Arrays:
             self._read[offset] = np.lib.format.read_array(self._stream, allow_pickle=False)
             self._read[offset].flags.writeable = is_writeable
         return self._read[offset]
-
-
-def booster_of(model: Array) -> Any:
-    """Return the XGBoost model that these bytes hold."""
-    import xgboost  # slow to import, and most models never need it
-
-    return xgboost.Booster({"nthread": 1}, model_file=bytearray(model))
 
 
 class Decoder:
@@ -62,16 +54,8 @@ class Decoder:
                 return np.fromiter(decode(items), object).reshape(shape)
             case {"scalar": array}:
                 return decode(array)[()]
-            case {"masked": [values, mask]}:
-                return np.ma.MaskedArray(decode(values), decode(mask))
-            case {"pandas": [values, None]}:
-                return pd.Index(decode(values).tolist())
-            case {"pandas": [values, index]}:
-                return pd.Series(decode(values), pd.Index(decode(index)))
-            case {"path": str(path)}:
-                return Path(path)
-            case {"booster": model}:
-                return booster_of(decode(model))
+            case {"guest": str(kind), "parts": list(parts)}:
+                return GUESTS[kind].made_of(*decode(parts))
             case {"foreign": int(position), "parts": list(parts)}:
                 holes, value = self._foreign[position]
                 return foreign.filled(value, zip(holes, decode(parts), strict=True))

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
 from functools import cached_property
 from inspect import isfunction
-from pathlib import PurePath
 from types import MappingProxyType
 from typing import Any
 
@@ -21,6 +20,7 @@ from rase_plugins._recipes.known_code import construction_of, known_name
 from rase_plugins._recipes.spec import describe
 from rase_plugins._saving import foreign, schema
 from rase_plugins._saving.foreign import UnsavableError
+from rase_plugins._saving.guests import GUESTS, guest_kind
 from rase_plugins._saving.trust import is_ours, path_of
 
 _ONLY_FOR_FITTING = ("criterion", "distribution", "learner_sampler", "shortlist", "plugins")
@@ -30,7 +30,8 @@ _RECORD_NAMES = {cls: name for name, cls in schema.RECORDS.items()}
 class Encoder:
     """Turns values into nodes. ``subclasses`` names the user's subclasses of our classes."""
 
-    def __init__(self) -> None:
+    def __init__(self, within: tuple[Any, ...] = ()) -> None:
+        self._within = within  # the estimators whose parameter is on trial
         self.arrays = io.BytesIO()
         self.foreign = foreign.Archive()
         self.subclasses: set[str] = set()
@@ -52,15 +53,8 @@ class Encoder:
             return self._once(value, self._array)
         if isinstance(value, np.generic):
             return {"scalar": self._array(np.asarray(value))}
-        if cls is np.ma.MaskedArray:
-            return {"masked": self.encode([value.data, np.ma.getmaskarray(value)])}
-        if foreign.is_pandas_column(value):
-            index = value.index.tolist() if hasattr(value, "index") else None
-            return {"pandas": self.encode([value.to_numpy(), index])}
-        if isinstance(value, PurePath):
-            return {"path": str(value)}
-        if foreign.is_booster(value):
-            return {"booster": self._array(np.frombuffer(value.save_raw("ubj"), np.uint8))}
+        if kind := guest_kind(value):
+            return {"guest": kind, "parts": self.encode(GUESTS[kind].parts_of(value))}
         if is_ours(value if isinstance(value, type) or isfunction(value) else cls):
             return self._ours(value)
         return self._once(value, self._foreign)
@@ -109,19 +103,24 @@ class Encoder:
         return path_of(cls)
 
     def _estimator(self, estimator: ObservedEstimator) -> Any:
+        if any(estimator is outer for outer in self._within):  # an observer may keep it
+            raise UnsavableError(estimator)
         params = estimator.get_params(deep=False)
         attributes = {name: value for name, value in vars(estimator).items() if name not in params}
         return {
             "estimator": self._class_name(type(estimator), known_name(type(estimator))),
-            "params": {name: self._parameter(name, value) for name, value in params.items()},
+            "params": {
+                name: self._parameter(estimator, name, item) for name, item in params.items()
+            },
             "fitted": self._each(schema.entries_of(attributes)),
         }
 
-    def _parameter(self, name: str, value: Any) -> Any:
+    def _parameter(self, estimator: Any, name: str, value: Any) -> Any:
         """Encode a parameter. Of one that predictions do not need, the name is enough."""
         if name in _ONLY_FOR_FITTING:
             try:
-                Encoder().encode(value)  # a trial, so that a failure leaves no part behind
+                # A trial, so that a failure leaves no part behind.
+                Encoder((*self._within, estimator)).encode(value)
             except UnsavableError:
                 warnings.warn(
                     f"{name}={describe(value)} is left out of the file, which holds no code. The "

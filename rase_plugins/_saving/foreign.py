@@ -18,7 +18,8 @@ from skops.io.exceptions import UntrustedTypesFoundException
 
 from rase_plugins._recipes.known_code import OUR_PACKAGES, package_of
 from rase_plugins._saving.checks import check_sklearn_trees
-from rase_plugins._saving.trust import Trust, UntrustedError, is_ours, missing_plugin, path_of
+from rase_plugins._saving.guests import guest_kind
+from rase_plugins._saving.trust import Trust, UntrustedError, is_ours, missing_plugin
 
 _SIMPLE_KEYS = (str, int, float, np.generic)
 
@@ -42,23 +43,10 @@ def require_importable(code: Any) -> None:
         raise UnsavableError(code)
 
 
-def is_booster(value: Any) -> bool:
-    """Return whether it is XGBoost's model, whose own format outlives a version."""
-    return path_of(type(value)) == "xgboost.core.Booster"
-
-
-def is_pandas_column(value: Any) -> bool:
-    """Return whether it is a Series or an Index, neither of which skops can store."""
-    cls = type(value)
-    return package_of(cls) == "pandas" and cls.__name__.endswith(("Series", "Index"))
-
-
 def _belongs_to_schema(value: Any) -> bool:
     if type(value) is dict:
         return not all(isinstance(key, _SIMPLE_KEYS) for key in value)
-    if isinstance(value, np.ma.MaskedArray):  # a copy of one would forget the holes in it
-        return value.dtype == object
-    return is_ours(type(value)) or is_booster(value) or is_pandas_column(value)
+    return is_ours(type(value)) or guest_kind(value) is not None
 
 
 class _Finder(pickle.Pickler):
@@ -70,7 +58,7 @@ class _Finder(pickle.Pickler):
         self.code: set[Any] = set()
 
     def persistent_id(self, value: Any) -> str | None:
-        if value is None or type(value) in (str, int, float, bool, tuple, bytes):
+        if value is None or type(value) in (str, int, float, bool, tuple, list, bytes, np.ndarray):
             return None
         is_code = isinstance(value, type) or isfunction(value)
         if is_ours(value) if is_code else _belongs_to_schema(value):

@@ -30,8 +30,6 @@ _SKLEARN_PARTS = (
     "sklearn.metrics._scorer._Scorer",
     "sklearn.tree._tree.Tree",  # skops distrusts its unchecked nodes, which `check` looks at
     "sklearn.utils._bunch.Bunch",
-    "sklearn.utils._metadata_requests.MetadataRequest",
-    "sklearn.utils._metadata_requests.MethodMetadataRequest",
 )
 
 

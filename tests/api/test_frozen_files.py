@@ -87,6 +87,15 @@ def test_a_warm_start_with_other_settings_is_refused(change):
         model.fit(freeze.X, freeze.LABELS)
 
 
+def test_a_warm_start_with_validation_rows_and_too_few_groups_for_folds():
+    model = opened("few_groups").set_params(warm_start=True, n_iter=2)
+    rows = {"groups": freeze.GROUPS, "X_val": freeze.X_NEW, "y_val": freeze.Y_NEW}
+    with pytest.raises(ValueError, match="the data changed"):
+        model.fit(freeze.X + 1, freeze.LABELS, **rows)
+    history = model.fit(freeze.X, freeze.LABELS, **rows).history_
+    assert ["validation_error" in past.metrics for past in history] == [True] * 3
+
+
 def test_a_cold_fit_uses_the_defaults_of_today():
     model = opened("regressor").set_params(n_iter=0, n_estimators=10, n_lineages="auto")
     fresh = rase.RaSERegressor(**model.get_params())

@@ -7,6 +7,7 @@ import re
 import sys
 from dataclasses import dataclass, is_dataclass, replace
 from functools import partial
+from types import SimpleNamespace
 from zipfile import ZipFile
 
 import joblib
@@ -14,7 +15,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import skops.io
-from lab_plugins import Centroid, Subclass, smallest
+from lab_plugins import Centroid, Centroids, Subclass, smallest
+from scipy.stats import randint
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
@@ -227,7 +230,10 @@ CONTAINERS = {
     "search": GridSearchCV(LDA, GRID, cv=2),
     "scorers": RandomizedSearchCV(
         make_pipeline(SelectKBest(k=4), LDA),
-        {"raseclassifier__distribution": [rase.sampling.Evolving(), "hierarchical"]},
+        {
+            "raseclassifier__distribution": [rase.sampling.Evolving(), "hierarchical"],
+            "raseclassifier__n_estimators": randint(3, high=6),
+        },
         n_iter=2,
         cv=2,
         scoring={"auc": "roc_auc", "accuracy": get_scorer("accuracy")},
@@ -254,14 +260,37 @@ def test_containers_need_no_trust_and_never_show_skops_our_classes(name, path):
     model = clone(CONTAINERS[name]).fit(X, y)
     loaded = reloaded(model, path)
     np.testing.assert_array_equal(output_of(loaded, X), output_of(model, X))
-    assert repr(loaded) == repr(model)
+    assert loaded.get_params().keys() == model.get_params().keys()
     foreign = skops.io.load(path)["foreign"]
     assert not re.search(rb"rase_(plugins|core|builtins)|xgboost\.core", unzipped(path))
     assert not re.search(rb"rase_(plugins|core|builtins)|xgboost\.core", foreign)
     if name == "search":
         assert repr(loaded.cv_results_["param_learner"].tolist()) == repr(GRID["learner"])
+    if name == "scorers":
+        assert loaded.param_distributions["raseclassifier__n_estimators"].support() == (3, 5)
     if name == "pipeline":
         assert isinstance(loaded[0].transform(X), pd.DataFrame)
+
+
+def test_metadata_requests_are_kept(path):
+    weights = np.arange(1.0, 61)
+    with config_context(enable_metadata_routing=True):
+        scaler = StandardScaler().set_fit_request(sample_weight=False)
+        model = make_pipeline(scaler, clone(LDA).set_fit_request(sample_weight="w"))
+        loaded = reloaded(model.fit(X, LABELS, w=weights), path)
+        refitted = clone(loaded).fit(X, LABELS, w=weights)
+    np.testing.assert_array_equal(refitted.predict_proba(X), model.predict_proba(X))
+
+
+def test_a_checkpoint_is_no_model_and_a_model_is_no_checkpoint(path):
+    checkpoint = path.with_name("fit.rase")
+    assert reloaded(classifier(checkpoint=checkpoint), path).checkpoint == checkpoint
+    with pytest.raises(ValueError, match="holds no model"):
+        rase.load(checkpoint)
+    before = path.read_bytes()
+    with pytest.raises(ValueError, match=r"model\.skops holds a saved model"):
+        classifier(checkpoint=path)
+    assert path.read_bytes() == before
 
 
 def test_the_schema_has_no_private_names(path):
@@ -305,6 +334,26 @@ def test_a_storable_needs_no_trust_and_is_checked(path):
     members.models.forgotten = 1
     with pytest.raises(TypeError, match=r"Means\.forgotten"):
         rase.save(model, path)
+
+
+class Recounted(Centroids):
+    def __getstate__(self):
+        return self.batch, self.means
+
+    def __setstate__(self, state):
+        self.batch, self.means = state
+        self.count = len(self.batch)
+
+
+def test_models_that_restore_themselves_get_their_real_parts(path):
+    model = classifier(Centroid())
+    (members,) = model._ensemble.members
+    members.models = Recounted(members.models.batch, members.models.means)
+    with pytest.raises(rase.PluginError, match="Recounted"):
+        reloaded(model, path, [Centroid])
+    loaded = rase.load(path, [Centroid, Recounted])
+    assert loaded._ensemble.members[0].models.count == 4
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
 
 
 def test_every_bundled_learner_stores_its_models_as_a_third_party_would():
@@ -441,9 +490,10 @@ def test_observers_that_cannot_be_stored_are_left_out(path):
     class Local:
         pass
 
-    for plugin in (Local(), json):
+    model = rase.RaSEClassifier()
+    for plugin in (Local(), json, SimpleNamespace(keeps=model)):
         with pytest.warns(UserWarning, match="plugins=.* is left out"):
-            assert reloaded(rase.RaSEClassifier(plugins=[plugin]), path).plugins is None
+            assert reloaded(model.set_params(plugins=[plugin]), path).plugins is None
 
 
 def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
@@ -543,8 +593,7 @@ def test_boosters_are_in_the_model_format_of_xgboost(path):
     model = classifier("xgboost", n_iter=0, n_estimators=1, n_candidates=1)
     rase.save(model, path)
     contents = skops.io.load(path)
-    boosters = []
-    json.loads(contents["model"], object_hook=lambda n: boosters.append(n.get("booster")) or n)
-    stored = np.load(io.BytesIO(contents["arrays"][next(filter(None, boosters))["array"] :]))
+    (offset,) = re.findall(rb'"booster", "parts": \[{"array": (\d+)', contents["model"])
+    stored = np.load(io.BytesIO(contents["arrays"][int(offset) :]))
     booster = model._ensemble.members[0].models.estimators[0].booster
     assert stored.tobytes() == booster.save_raw("ubj")

@@ -68,7 +68,8 @@ def iterate(
 
     while not _is_finished(recipe, state):
         iteration = len(state.history)
-        lineages = state.lineages or [Lineage([None] * len(recipe.contenders))] * len(parts)
+        fresh = [Lineage([None] * len(recipe.contenders))] * (len(parts) - len(state.lineages))
+        lineages = [*state.lineages, *fresh]
         blocks = [
             blocks_of(recipe, iteration, number, lineage, part.train, part.n_contests)
             for number, (lineage, part) in enumerate(zip(lineages, parts, strict=True))

@@ -10,8 +10,9 @@ import numpy as np
 from rase_plugins._recipes.known_code import OUR_PACKAGES
 from rase_plugins._saving import foreign
 from rase_plugins._saving.checks import check_sklearn_trees
-from rase_plugins._saving.decoder import Arrays, booster_of
+from rase_plugins._saving.decoder import Arrays
 from rase_plugins._saving.format_1.upgrade import Old, upgraded
+from rase_plugins._saving.guests import booster_of
 from rase_plugins._saving.trust import Trust, is_ours
 
 

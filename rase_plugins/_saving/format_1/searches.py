@@ -14,7 +14,7 @@ from rase_builtins.criteria.predictive import CrossValidation, LeaveOneOut
 from rase_builtins.learners.knn import KNN
 from rase_builtins.targets import Classes, Numbers
 from rase_core.arrays import Array
-from rase_core.engine.state import Lineage, State
+from rase_core.engine.state import State
 from rase_core.ensemble.members import Ensemble, Members
 from rase_core.protocols.storable import Storable
 from rase_plugins._plugins.lookup import is_rule
@@ -25,7 +25,6 @@ _LOST = (
     "The file lacks its members: the version that wrote it left out those of a learner that was "
     "registered by name. The other attributes are whole; fit the model again to predict."
 )
-_N_FOLDS = 5
 _MOST_ROUNDS = 20  # by when a decaying number of candidates has reached one
 _PLUGIN_PARAMETERS = ("criterion", "distribution", "learner_sampler")
 _FREE_IN_A_WARM_START = ("tracking", "plugins", "n_jobs", "verbose", "warm_start", "random_state")
@@ -69,16 +68,16 @@ def upgrade_search(params: dict[str, Any], attributes: dict[str, Any]) -> dict[s
         attributes["selection_units_"] = attributes.pop("_units")
     else:
         attributes["_ensemble"] = _ensemble(attributes, refusers, "soft" if is_soft else "hard")
-        attributes["oob_decision_function_" if "classes_" in attributes else "oob_prediction_"] = (
-            None
-        )
+        by_row = "oob_decision_function_" if "classes_" in attributes else "oob_prediction_"
+        attributes[by_row] = None
+    old = attributes["_state"]
     attributes |= {
         "history_": history,
         "ranking_": history[-1].ranking,
         "eta_standard_error_": np.sqrt(eta * (1 - eta) / len(attributes["subspaces_"])),
         "identical_to_": np.arange(len(eta)),
         "record_": replace(record, spec=_settled(params | newer, record)),
-        "_state": _state(attributes["_state"], history, record),
+        "_state": State([old.lineage, *old.held_out], history, [], old.evidence),
         "_automatic": _automatic(attributes, record.params),
     }
     return newer
@@ -97,13 +96,6 @@ def _ensemble(attributes: dict[str, Any], refusers: list[str], voting: str) -> E
             for part in old.members
         ]
     return schema.build(Ensemble, {"target": target, "voting": voting, "members": members})
-
-
-def _state(old: Any, history: list[Any], record: Any) -> State:
-    folds = old.held_out
-    if record.params.get("stacking") and not folds:  # today, stacking always holds folds out
-        folds = [Lineage([None] * len(old.lineage.eta))] * _N_FOLDS
-    return State([old.lineage, *folds], history, [], old.evidence)
 
 
 def _settled(params: dict[str, Any], record: Any) -> dict[str, Any]:
