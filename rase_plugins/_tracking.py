@@ -11,7 +11,7 @@ from sklearn.metrics import mean_squared_error, zero_one_loss
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from rase_builtins.mlflow.destination import is_switched_off
+from rase_builtins.mlflow.destination import destination_of
 from rase_builtins.mlflow.tracker import MLflowTracker
 from rase_plugins._estimators.observed import ObservedEstimator
 
@@ -60,16 +60,21 @@ def log_history(
         log_model=log_model,
     )
     try:
-        log = RunLog(model.record_, tracker.destination(model))
+        log = RunLog(model.record_, model, tracker.destination(model))
         log.store.try_again()
-        log.start(tracker.run_name, tracker.tags or {})
+        try:
+            log.start(tracker.experiment, tracker.run_name, tracker.tags or {})
+        except Exception as error:
+            if log.info is not None:
+                log.end(error)
+            raise
         model.run_id_ = log.info.run_id
         for result in model.history_:
             log.add(result)
         tracker.complete(log, model, None)
     except Exception as error:
         # The original error may quote the URI's credentials.
-        raise RuntimeError(tracker.describe(error, model)) from None
+        raise RuntimeError(f"MLflow logging to {tracker.describe(error, model)}") from None
     return log.info.run_id
 
 
@@ -103,24 +108,25 @@ def log_test_error(
     test_error = float(loss(y, model.predict(X)))
     if tracked.run_id_ is not None:
         _log_test_error(tracked, test_error, tracking_uri)
-    elif tracked.tracking and not is_switched_off(tracked):
+    elif tracked.tracking and not destination_of(tracked).is_switched_off:
         warnings.warn("The model has no run. Call log_history(model) first.", stacklevel=2)
     return test_error
 
 
 def _log_test_error(model: Any, test_error: float, tracking_uri: str | None) -> None:
     from rase_builtins.mlflow.run_log import metrics_of, uri_of_run
-    from rase_builtins.mlflow.store import Store, absolute_uri
+    from rase_builtins.mlflow.store import Store
 
     tracker = _tracker_of(model, tracking_uri=tracking_uri or uri_of_run.get(model.run_id_))
     metrics = metrics_of({"test_error": test_error}, model.history_[-1].iteration)
     try:
         place = tracker.destination(model)
-        store = Store(absolute_uri(place.uri, place.folder))
-        store.call(lambda backend: backend.log_batch(model.run_id_, metrics, [], []))
+        store = Store(place.uri, place.folder)
+        store.connect(create=False)
+        store.request("log_batch", model.run_id_, metrics, [], [])
     except Exception as error:
         advice = "If the run is in another store, pass tracking_uri."
-        warnings.warn(f"{tracker.describe(error, model)} {advice}", stacklevel=3)
+        warnings.warn(f"MLflow logging to {tracker.describe(error, model)} {advice}", stacklevel=3)
 
 
 def _tracked_part(model: Any) -> Any:

@@ -25,7 +25,7 @@ def someone_is_watching() -> bool:
 
 @dataclass(frozen=True)
 class ProgressBar:
-    """An observer that shows the groups searched and the time left, on standard error.
+    """An observer that shows the contests decided and the time left, on standard error.
 
     Parameters
     ----------
@@ -53,7 +53,11 @@ class ProgressBar:
             from tqdm import tqdm
 
             run.notes["bar"] = tqdm(
-                desc=run.record.estimator, initial=done, total=total, unit="group", leave=self.leave
+                desc=run.record.estimator,
+                initial=done,
+                total=total,
+                unit="contest",
+                leave=self.leave,
             )
 
     @hookimpl

@@ -1,11 +1,12 @@
 """The base of every estimator: it reports fits to observers, and takes plugins to workers."""
 
 import hashlib
+import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from numbers import Integral
-from time import monotonic
 from typing import Any, Self
 
 import cloudpickle
@@ -15,16 +16,20 @@ from sklearn.utils import check_random_state
 
 from rase_builtins.mlflow.autolog import AutologGuard
 from rase_builtins.mlflow.destination import (
-    is_switched_off,
+    destination_for_workers,
+    destination_of,
     note_cloning_thread,
-    with_destination,
 )
 from rase_builtins.mlflow.tracker import MLflowTracker
+from rase_builtins.mlflow.travel import Traveller
 from rase_builtins.progress import LONG_FIT_SECONDS, ProgressBar, someone_is_watching
 from rase_core.arrays import Array
 from rase_core.protocols.events import RoundResult, Run, RunRecord
 from rase_core.registry import Registry
 from rase_plugins._plugins.registration import build_registry, pack_runtime
+
+# The attributes that a pickle brought along start with this. They are no part of the state.
+_CARRIED = "_carried_"
 
 
 class Reporter:
@@ -39,10 +44,6 @@ class Reporter:
             [*estimator._observers(), *(estimator.plugins or ())],
             getattr(estimator, "_carried_plugins", None),
         )
-        # A fit makes a thousand steps, mostly with no listener but a bar that is not yet due.
-        listeners = [hook.plugin for hook in self.registry.hook.rase_progress.get_hookimpls()]
-        delays = [one.delay if isinstance(one, ProgressBar) else 0 for one in listeners]
-        self._progress_due = monotonic() + min(delays, default=np.inf)
 
     def start(
         self,
@@ -66,8 +67,7 @@ class Reporter:
 
     def progress(self, done: int, total: int) -> None:
         """Announce progress."""
-        if monotonic() >= self._progress_due:
-            self.registry.hook.rase_progress(run=self.run, done=done, total=total)
+        self.registry.hook.rase_progress(run=self.run, done=done, total=total)
 
     def round_end(self, result: RoundResult) -> None:
         """Announce the result of a round."""
@@ -81,7 +81,7 @@ class Reporter:
                 self._estimator.run_id_ = self.run.notes.get("run_id")
 
 
-class ObservedEstimator(BaseEstimator):
+class ObservedEstimator(Traveller, BaseEstimator):
     """An estimator with the parameters ``tracking``, ``plugins``, ``verbose``, ``random_state``.
 
     Once fitted it has ``record_``, ``history_`` and ``run_id_``.
@@ -120,7 +120,7 @@ class ObservedEstimator(BaseEstimator):
         if not isinstance(self.verbose, Integral | np.bool_) and self.verbose != "auto":
             raise ValueError(f"verbose must be 'auto', True or False; got {self.verbose!r}.")
         observers: list[object] = [AutologGuard()] if "mlflow" in sys.modules else []
-        if self.tracking and not is_switched_off(self):
+        if self.tracking and not destination_of(self).is_switched_off:
             is_tracker = isinstance(self.tracking, MLflowTracker)
             observers.append(self.tracking if is_tracker else MLflowTracker())
         if self.verbose == "auto":
@@ -142,30 +142,40 @@ class ObservedEstimator(BaseEstimator):
         return int(generator.randint(2**31))
 
     def __getstate__(self) -> dict[str, Any]:
-        state = with_destination(self, dict(super().__getstate__()))
-        plugins = state.pop("_carried_plugins", {})
+        state = super().__getstate__()
+        return {name: value for name, value in state.items() if not name.startswith(_CARRIED)}
+
+    def _luggage(self) -> dict[str, Any]:
+        """Return the destination of runs, for workers only, and the registrations."""
+        luggage: dict[str, Any] = {**destination_for_workers(self)}
+        plugins = getattr(self, "_carried_plugins", {})
         if hasattr(self, "record_"):
             used = {tuple(key.split(" ", 1)) for key in self.record_.plugins}
             plugins = {key: packed for key, packed in plugins.items() if key in used}
-            plugins |= pack_runtime((kind, name) for kind, name in used)
-            if "_ensemble" in state and any(kind == "learner" for kind, _ in plugins):
+            plugins |= pack_runtime(used)
+            if any(kind == "learner" for kind, _ in plugins):
                 # The members' classes may live in a script that the reader cannot import.
-                state["_carried_ensemble"] = cloudpickle.dumps(state.pop("_ensemble"))
+                state = self.__getstate__()
+                luggage |= {name: _WithCode(state[name]) for name in state if name.startswith("_")}
         else:
             plugins = plugins | pack_runtime()
-        return state | {"_carried_plugins": plugins} if plugins else state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        if "_carried_ensemble" in state:
-            state["_ensemble"] = cloudpickle.loads(state.pop("_carried_ensemble"))
-        super().__setstate__(state)
+        return luggage | {"_carried_plugins": plugins} if plugins else luggage
 
     def __sklearn_clone__(self) -> Self:
         clone = super().__sklearn_clone__()
-        vars(clone).update({k: v for k, v in vars(self).items() if k.startswith("_carried_")})
+        vars(clone).update({k: v for k, v in vars(self).items() if k.startswith(_CARRIED)})
         note_cloning_thread(clone)
         return clone
+
+
+@dataclass(frozen=True)
+class _WithCode:
+    """Unpickles as its value, with the code of any class that a script defined."""
+
+    value: Any
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return pickle.loads, (cloudpickle.dumps(self.value),)
 
 
 def digest_of(*arrays: Array | None) -> str:

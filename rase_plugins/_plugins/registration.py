@@ -1,10 +1,11 @@
 """Registration at run time, and the registry that each fit sees."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import cloudpickle
 
@@ -25,11 +26,15 @@ _RUNTIME = "registered at run time"
 _runtime: dict[tuple[str, str], object] = {}
 
 
-class _OneName:
+class OneName:
     """The plugin behind ``register_learner`` and its kin."""
 
     def __init__(self, kind: str, name: str, value: object) -> None:
+        self._offer = kind, name, value
         setattr(self, HOOK_OF_KIND[kind], hookimpl(lambda: {name: value}))
+
+    def __reduce__(self) -> tuple[type, tuple[str, str, object]]:
+        return OneName, self._offer
 
 
 def _remember(kind: str, name: str, value: T) -> T:
@@ -99,35 +104,42 @@ def list_plugins() -> list[Registration]:
     return sorted(build_registry().registrations(), key=lambda entry: entry[:3])
 
 
-def pack_runtime(only: Iterable[tuple[str, str]] | None = None) -> dict[tuple[str, str], bytes]:
+@dataclass(frozen=True)
+class Packed:
+    """A registered object with its code. If it cannot travel, only a fit that uses it fails."""
+
+    pickled: bytes
+
+    @classmethod
+    def of(cls, value: object) -> Self:
+        """Pack an object."""
+        try:
+            return cls(cloudpickle.dumps(value))
+        except Exception as error:
+            return cls(cloudpickle.dumps(Stranded(repr(error))))
+
+    def unpack(self) -> object:
+        """Return the object, or why it did not arrive."""
+        try:
+            return cloudpickle.loads(self.pickled)
+        except Exception as error:
+            return Stranded(repr(error))
+
+
+def pack_runtime(only: Container[tuple[str, ...]] | None = None) -> dict[tuple[str, str], Packed]:
     """Serialise what was registered at run time, for a process that never ran the registration."""
     values = _runtime
     if only is not None and _runtime:
         # A name may come from a whole plugin, whose other names and events stay behind.
-        wanted, offers = set(only), Registry(_runtime_sources(_runtime)).registrations()
-        values = {(kind, name): value for kind, name, _, value in offers if (kind, name) in wanted}
-    return {key: _pack(value) for key, value in values.items()}
-
-
-# One plugin that cannot travel must not stop estimators that never use it.
-def _pack(value: object) -> bytes:
-    try:
-        return cloudpickle.dumps(value)
-    except Exception as error:
-        return cloudpickle.dumps(Stranded(repr(error)))
-
-
-def _unpack(packed: bytes) -> object:
-    try:
-        return cloudpickle.loads(packed)
-    except Exception as error:
-        return Stranded(repr(error))
+        offers = Registry(_runtime_sources(_runtime)).registrations()
+        values = {(kind, name): value for kind, name, _, value in offers if (kind, name) in only}
+    return {key: Packed.of(value) for key, value in values.items()}
 
 
 def _runtime_sources(runtime: Mapping[tuple[str, str], object]) -> Iterator[Source]:
     for (kind, name), value in runtime.items():
         if kind != "plugin":
-            yield Source(_OneName(kind, name, value), _RUNTIME)
+            yield Source(OneName(kind, name, value), _RUNTIME)
         elif isinstance(value, Stranded):
             message = f"Skipped the plugin {name!r}, which could not be sent here: {value.reason}"
             warnings.warn(message, stacklevel=2)
@@ -149,10 +161,10 @@ def _bundled() -> Source:
 
 
 def build_registry(
-    plugins: Iterable[object] = (), carried: Mapping[tuple[str, str], bytes] | None = None
+    plugins: Iterable[object] = (), carried: Mapping[tuple[str, str], Packed] | None = None
 ) -> Registry:
     """Gather the plugins: installed, carried here, registered here, and given to the estimator."""
-    arrived = {key: _unpack(value) for key, value in (carried or {}).items() if key not in _runtime}
+    arrived = {key: value.unpack() for key, value in (carried or {}).items() if key not in _runtime}
     sources = [_bundled(), *installed_sources(), *_runtime_sources(arrived | _runtime)]
     sources += [Source(plugin, f"plugins=[{plugin_name(plugin)}]") for plugin in plugins]
     return Registry(sources)

@@ -88,7 +88,7 @@ class Encoder:
         if cls in _RECORD_NAMES:
             return {"record": _RECORD_NAMES[cls], "fields": self._each(_fields_of(value))}
         if cls is MLflowTracker:
-            return {"tracker": self._each(value._without_credentials())}
+            return {"tracker": self._each(value.public_params())}
         if public_name := known_name(value):
             return {"plugin": public_name}
         if construction := construction_of(value):

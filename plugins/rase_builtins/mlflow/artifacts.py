@@ -1,9 +1,10 @@
-"""The files of a run. They hold every name exactly as the user gave it."""
+"""The files and the description of a run. The files hold every name exactly as the user gave it."""
 
 import csv
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, repeat
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,50 +14,68 @@ from rase_builtins.mlflow.keys import safe_key
 from rase_core.arrays import Array
 from rase_core.protocols.events import RoundResult, RunRecord
 
+RECORD = "record.json"
+_N_TOP_FEATURES = 10
+_LONGEST_NAME = 100
+
 
 def write_artifacts(folder: Path, record: RunRecord, rounds: Sequence[RoundResult]) -> None:
     """Write the record, and the tables of the rounds that were completed."""
     facts = {key: value for key, value in vars(record).items() if key != "feature_names"}
-    (folder / "record.json").write_text(json.dumps(facts, indent=2, default=str))
+    (folder / RECORD).write_text(json.dumps(facts, indent=2, default=str))
     if not rounds:
         return
     learners = list(dict.fromkeys(name for result in rounds for name in result.eta_by_learner))
     header = ["feature", "column", "eta", *(f"eta_{name}" for name in learners)]
-    unused = np.flatnonzero(rounds[-1].eta == 0)
-    zeros = [repeat("0")] * (1 + len(learners))
-    rest = zip(feature_names(record, unused), unused.tolist(), *zeros, strict=False)
-    _write(folder / "eta.csv", header, chain(_eta_rows(record, rounds[-1], learners), rest))
-    _write(
-        folder / "eta_by_round.csv",
-        ["iteration", *header],
-        ((r.iteration, *row) for r in rounds for row in _eta_rows(record, r, learners)),
-    )
+
+    def eta_rows(result: RoundResult, columns: Array) -> Iterator[Any]:
+        columns = _best_first(result, columns)
+        absent = np.broadcast_to(0.0, result.eta.shape)
+        shares = [result.eta, *(result.eta_by_learner.get(name, absent) for name in learners)]
+        values = (share[columns].tolist() for share in shares)
+        return zip(_names(record, columns), columns.tolist(), *values, strict=True)
+
+    _write(folder / "eta.csv", header, eta_rows(rounds[-1], np.arange(len(rounds[-1].eta))))
+    # The winners hold at most B1 x D features, so a round's size does not grow with p.
+    used = ((r.iteration, *row) for r in rounds for row in eta_rows(r, np.flatnonzero(r.eta)))
+    _write(folder / "eta_by_round.csv", ["iteration", *header], used)
     if zeta := [(r.iteration, *share) for r in rounds for share in r.zeta.items()]:
         _write(folder / "zeta.csv", ["iteration", "learner", "zeta"], zeta)
     for name in dict.fromkeys(name for result in rounds for name in result.tables):
         _write_table(folder / "tables" / f"{safe_key(name)}.csv", name, rounds)
 
 
-def used_features(eta: Array) -> Array:
-    """Return the columns that some winner holds, the most used first."""
-    used = np.flatnonzero(eta)
-    return used[np.argsort(-eta[used], kind="stable")]
+def description(record: RunRecord, result: RoundResult) -> str:
+    """Return a line of Markdown with the best features, but none that merely ties for last."""
+    ranks = _ranks(result)
+    top = _best_first(result, np.flatnonzero((result.eta > 0) | (ranks < ranks.max())))
+    top = top[:_N_TOP_FEATURES]
+    pairs = zip(_names(record, top), result.eta[top], strict=True)
+    return "Highest eta: " + (
+        ", ".join(f"{_code(name)} {eta:.2f}" for name, eta in pairs) or "none"
+    )
 
 
-def feature_names(record: RunRecord, columns: Array) -> list[str]:
+def _code(text: str) -> str:
+    """Return a Markdown code span that nothing in the text can end."""
+    text = " ".join(text[:_LONGEST_NAME].split())
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text or not text else f"`{text}`"
+
+
+def _ranks(result: RoundResult) -> Array:
+    return -result.eta if result.ranking is None else result.ranking
+
+
+def _best_first(result: RoundResult, columns: Array) -> Array:
+    return columns[np.argsort(_ranks(result)[columns], kind="stable")]
+
+
+def _names(record: RunRecord, columns: Array) -> list[str]:
     """Return the columns' names, or scikit-learn's ``x0, x1, ...`` if X had none."""
     if record.feature_names is None:
         return [f"x{column}" for column in columns.tolist()]
-    return record.feature_names[columns].tolist()
-
-
-def _eta_rows(record: RunRecord, result: RoundResult, learners: list[str]) -> Iterator[Any]:
-    # The winners hold at most B1 x D features, so a round's size does not grow with p.
-    used = used_features(result.eta)
-    absent = np.broadcast_to(0.0, result.eta.shape)
-    shares = [result.eta, *(result.eta_by_learner.get(name, absent) for name in learners)]
-    values = (share[used].tolist() for share in shares)
-    return zip(feature_names(record, used), used.tolist(), *values, strict=True)
+    return [str(name) for name in record.feature_names[columns]]
 
 
 def _write_table(path: Path, name: str, rounds: Sequence[RoundResult]) -> None:

@@ -1,10 +1,10 @@
 """Keeps MLflow's autologging from making a run of every inner fit."""
 
-import sys
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, contextmanager
 
+from rase_builtins.mlflow.internals import swap_autologging_off
 from rase_core.hookspecs import hookimpl
 from rase_core.protocols.events import Run
 
@@ -16,20 +16,13 @@ _found: list[bool] = []
 @contextmanager
 def autologging_paused() -> Iterator[None]:
     """Pause autologging. Unlike MLflow's `disable_autologging`, pauses may nest and overlap."""
-    if "mlflow" not in sys.modules:
-        yield
-        return
-    import mlflow
-
-    flags = mlflow.utils.autologging_utils
     with _lock:
-        _found.append(flags._AUTOLOGGING_GLOBALLY_DISABLED)
-        flags._AUTOLOGGING_GLOBALLY_DISABLED = True
+        _found.append(swap_autologging_off(True))
     try:
         yield
     finally:
         with _lock:
-            flags._AUTOLOGGING_GLOBALLY_DISABLED = _found.pop()
+            swap_autologging_off(_found.pop())
 
 
 class AutologGuard:

@@ -1,12 +1,12 @@
-"""Where the user wants runs to go, and how that reaches workers. It never loads MLflow."""
+"""Where the user wants runs to go, in this process or in the one that sent the estimator here."""
 
 import os
 import socket
-import sys
 import threading
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from rase_builtins.mlflow.pickling import pickling_purpose
+from rase_builtins.mlflow.internals import active_run_id
+from rase_builtins.mlflow.travel import ForWorkers
 
 _DESTINATION = "_carried_destination"
 _THREAD = "_carried_thread"
@@ -15,7 +15,7 @@ _THREAD = "_carried_thread"
 class Destination(NamedTuple):
     """The user's MLflow settings. ``folder`` holds the default store, and anchors a relative URI.
 
-    ``senders`` are the process that sent these settings and its parent, as (host, process id).
+    ``senders`` are the process that read these settings and its parent, as (host, process id).
     """
 
     folder: str
@@ -23,57 +23,44 @@ class Destination(NamedTuple):
     experiment_id: str | None
     experiment_name: str | None
     parent_run_id: str | None
-    senders: tuple[tuple[str, int], ...] = ()
-    switched_off: bool = False
+    is_switched_off: bool
+    senders: tuple[tuple[str, int], ...]
 
 
-def is_switched_off(estimator: object) -> bool:
-    """Return whether RASE_TRACKING turns tracking off, in the process that asked for the fit."""
-    if received := _received(estimator):
-        return received.switched_off
-    return os.environ.get("RASE_TRACKING", "").strip().lower() in {"false", "0", "off", "no"}
-
-
-def destination_of(estimator: object) -> Destination:
+def destination_of(estimator: object = None) -> Destination:
     """Return the settings that the estimator brought to this worker, or else the current ones."""
-    if received := _received(estimator):
-        return received
-    # set_tracking_uri and set_experiment write these variables too.
-    uri = os.environ.get("MLFLOW_TRACKING_URI")
-    experiment_id = os.environ.get("MLFLOW_EXPERIMENT_ID")
-    parent_run_id = None
-    if "mlflow" in sys.modules:
-        import mlflow
+    here, parent = ((socket.gethostname(), pid) for pid in (os.getpid(), os.getppid()))
+    carried: Destination | None = getattr(estimator, _DESTINATION, None)
+    # An estimator that comes back from a worker follows the settings of its home again.
+    if carried is not None and here not in carried.senders:
+        return carried
+    # joblib clones, pickles and fits in threads of its own, where no run is active.
+    threads = threading.get_ident(), getattr(estimator, _THREAD, None), _main_thread()
+    setting = os.environ.get  # set_tracking_uri and set_experiment write these variables too
+    return Destination(
+        _working_directory(),
+        setting("MLFLOW_TRACKING_URI"),
+        setting("MLFLOW_EXPERIMENT_ID"),
+        setting("MLFLOW_EXPERIMENT_NAME"),
+        active_run_id(threads) or setting("MLFLOW_RUN_ID"),
+        setting("RASE_TRACKING", "").strip().lower() in {"false", "0", "off", "no"},
+        (here, parent),
+    )
 
-        uri = mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else None
-        # joblib clones, pickles and fits in threads of its own, where no run is active.
-        threads = threading.get_ident(), getattr(estimator, _THREAD, None)
-        if parent := _active_run(*threads, threading.main_thread().ident):
-            experiment_id, parent_run_id = parent.info.experiment_id, parent.info.run_id
-    name = os.environ.get("MLFLOW_EXPERIMENT_NAME")
-    return Destination(_working_directory(), uri, experiment_id, name, parent_run_id)
 
-
-def with_destination(estimator: object, state: dict[str, Any]) -> dict[str, Any]:
-    """Return the estimator's state with the destination if it goes to a worker, else without."""
-    purpose = pickling_purpose()
-    if purpose == "copy":
-        return state
-    state = {key: value for key, value in state.items() if key not in (_DESTINATION, _THREAD)}
-    if purpose == "worker":
-        host = socket.gethostname()
-        state[_DESTINATION] = _received(estimator) or destination_of(estimator)._replace(
-            senders=((host, os.getpid()), (host, os.getppid())),
-            switched_off=is_switched_off(estimator),
-        )
-    return state
+def destination_for_workers(estimator: object) -> dict[str, ForWorkers]:
+    """Return the attribute in which a pickled estimator brings the settings to a worker."""
+    return {_DESTINATION: ForWorkers(destination_of(estimator))}
 
 
 def note_cloning_thread(clone: object) -> None:
     """Let a clone find this thread's active run. The run itself would go stale."""
-    in_side_thread = threading.current_thread() is not threading.main_thread()
-    if in_side_thread and "mlflow" in sys.modules and _active_run(threading.get_ident()):
-        setattr(clone, _THREAD, threading.get_ident())
+    if (thread := threading.get_ident()) != _main_thread() and active_run_id([thread]):
+        setattr(clone, _THREAD, thread)
+
+
+def _main_thread() -> int | None:
+    return threading.main_thread().ident
 
 
 def _working_directory() -> str:
@@ -81,19 +68,3 @@ def _working_directory() -> str:
         return os.getcwd()
     except FileNotFoundError:  # it was deleted, which must not stop a fit
         return os.curdir
-
-
-def _received(estimator: object) -> Destination | None:
-    carried: Destination | None = getattr(estimator, _DESTINATION, None)
-    # An estimator that comes back from a worker follows the settings of its home again.
-    if carried is None or (socket.gethostname(), os.getpid()) in carried.senders:
-        return None
-    return carried
-
-
-def _active_run(*threads: int | None) -> Any:
-    """Return the active run of the first of these threads that has one."""
-    import mlflow
-
-    stacks = mlflow.tracking.fluent._active_run_stack.get_all_thread_values()
-    return next((stacks[thread][-1] for thread in threads if stacks.get(thread)), None)

@@ -3,14 +3,14 @@
 import re
 from zlib import crc32
 
-from mlflow.utils.validation import path_not_unique, validate_param_and_metric_name
+from rase_builtins.mlflow.internals import is_valid_key
 
 _LONGEST = 200
 
 
 def safe_key(text: str) -> str:
     """Return the text if it is a valid key, or else a look-alike that no other text shares."""
-    if validate_param_and_metric_name(text) and not path_not_unique(text) and len(text) <= _LONGEST:
+    if is_valid_key(text) and len(text) <= _LONGEST:
         return text
     look_alike = re.sub(r"[^\w.\- ]", "_", text).lstrip(".")[:_LONGEST]
     return f"{look_alike}-{crc32(text.encode(errors='replace')):08x}"

@@ -1,31 +1,26 @@
-"""Reaches an MLflow store, and never waits long for it.
+"""Reaches an MLflow store, and never waits long for it."""
 
-Everything goes through MLflow's store layer. The client above it reports usage to MLflow's
-telemetry, prints links that hold the URI's credentials, and stops the user's asynchronous logging.
-"""
-
+import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, wait
 from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.tracking import _get_store
-from mlflow.utils.credentials import get_default_host_creds
-from mlflow.utils.file_utils import path_to_local_sqlite_uri
-from mlflow.utils.rest_utils import http_request
-from sqlalchemy import make_url
-
-from rase_builtins.mlflow import embedded_store
+from rase_builtins.mlflow import embedded_store, internals
+from rase_builtins.mlflow.database import database_at
 
 T = TypeVar("T")
 PROBE_SECONDS = 4.0
-WRITE_SECONDS = 5.0
+REQUEST_SECONDS = 5.0
 SLOWEST_BYTES_PER_SECOND = 100_000
-# By URI, the call that a store has left unanswered.
-_unanswered: dict[str, Future[Any]] = {}
+# Opening a database that has just answered is work, not waiting: it may have to make the tables.
+_OPENING_SECONDS = 300.0
+_UPLOADS_AT_ONCE = 8
+# By URI and process, the request that a store has left unanswered.
+_unanswered: dict[tuple[str, int], Future[Any]] = {}
 
 
 def absolute_uri(uri: str | None, folder: str) -> str:
@@ -33,75 +28,107 @@ def absolute_uri(uri: str | None, folder: str) -> str:
     if not uri:
         has_file_store = any(Path(folder).glob("mlruns/[0-9]*/meta.yaml"))
         uri = "mlruns" if has_file_store else "sqlite:///mlflow.db"
-    if database := _database_of(uri):
-        query = "".join(uri.partition("?")[1:])
-        return path_to_local_sqlite_uri(Path(folder, database)) + query
+    if file := embedded_store.file_of(uri):
+        return internals.sqlite_uri(Path(folder, file)) + "".join(uri.partition("?")[1:])
     return uri if ":" in uri or uri == "databricks" else Path(folder, uri).as_uri()
 
 
 class Store:
-    """One MLflow store, by its absolute URI."""
+    """One MLflow store. `connect` comes before each series of requests."""
 
-    def __init__(self, uri: str) -> None:
-        self.uri = uri
-        self._database = _database_of(uri)
+    def __init__(self, uri: str | None, folder: str) -> None:
+        self.uri = absolute_uri(uri, folder)
+        self._database = database_at(self.uri, folder) if internals.is_database(self.uri) else None
+        self._key = self.uri, os.getpid()
+        self._backend: Any = None
 
-    def call(self, write: Callable[[Any], T]) -> T:
-        """Return ``write(MLflow's store object)``, or raise within seconds."""
+    def connect(self, create: bool = True) -> None:
+        """Raise within seconds unless the store answers. Without ``create`` it must exist."""
         self._refuse_if_silent()
-        if self._database is None:
-            self._within(PROBE_SECONDS, self._probe)
-            return self._within(WRITE_SECONDS, lambda: write(_get_store(self.uri)))
-        # Creating and opening a local store is work, not waiting, so it has no time limit.
-        was_missing = embedded_store.create_if_missing(self._database)
+        if self._database and (file := self._database.file):
+            if create:
+                embedded_store.create_if_missing(file)
+            elif not file.exists():
+                raise FileNotFoundError(f"{file} does not exist")
         self._within(PROBE_SECONDS, self._probe)
-        backend = _get_store(self.uri, embedded_store.artifact_root(self._database))
-        if was_missing:
-            backend.engine.dispose()  # MLflow may still hold a deleted store of this name open
-        return self._within(WRITE_SECONDS, lambda: write(backend))
+        if self._database:
+            self._backend = self._within(_OPENING_SECONDS, partial(self._database.open, create))
+        else:
+            opening = partial(internals.registered_backend, self.uri)
+            self._backend = self._within(REQUEST_SECONDS, opening)
 
-    def upload(self, folder: Path, artifact_uri: str) -> None:
-        """Copy a folder's files to an artifact location, with more time for more bytes."""
-        self.call(lambda backend: None)
-        size = sum(path.stat().st_size for path in folder.rglob("*"))
-        repository = get_artifact_repository(artifact_uri, tracking_uri=self.uri)
-        seconds = WRITE_SECONDS + size / SLOWEST_BYTES_PER_SECOND
-        self._within(seconds, lambda: repository.log_artifacts(str(folder)))
+    def request(self, method: str, *arguments: Any) -> Any:
+        """Call a method of MLflow's store object, or raise within seconds."""
+        return self.call(lambda backend: getattr(backend, method)(*arguments))
+
+    def call(self, one_request: Callable[[Any], T]) -> T:
+        """Return ``one_request(MLflow's store object)``, or raise within seconds."""
+        return self._within(REQUEST_SECONDS, partial(one_request, self._backend))
+
+    def upload(self, folder: Path, location: str) -> None:
+        """Copy a folder's files. Each is a request of its own, with more time for more bytes."""
+        repository = internals.artifact_repository(location, self.uri)
+
+        def send(file: Path) -> None:
+            inside = "/".join(file.relative_to(folder).parts[:-1])
+            repository.log_artifact(str(file), inside or None)
+
+        for files in chunks([p for p in folder.rglob("*") if p.is_file()], _UPLOADS_AT_ONCE):
+            size = sum(file.stat().st_size for file in files)
+            for future in [_in_background(partial(send, file)) for file in files]:
+                self._await(REQUEST_SECONDS + size / SLOWEST_BYTES_PER_SECOND, future)
+
+    def read(self, location: str, name: str) -> str | None:
+        """Return the text of a file, or None if there is none."""
+        repository = internals.artifact_repository(location, self.uri)
+        files = self._within(REQUEST_SECONDS, repository.list_artifacts)
+        if (file := next((file for file in files if file.path == name), None)) is None:
+            return None
+        seconds = REQUEST_SECONDS + (file.file_size or 0) / SLOWEST_BYTES_PER_SECOND
+        return self._within(seconds, partial(internals.read_text, repository, name))
+
+    def files_of(self, run: Any) -> str:
+        """Return where a run's files are. After a move, its record (MLflow's RunInfo) is stale."""
+        if self._database is None:
+            return run.artifact_uri
+        experiment, *rest = run.artifact_uri.rpartition(f"/{run.run_id}/")
+        return self._database.relocated(experiment) + "".join(rest)
 
     def try_again(self) -> None:
         """Forget that the store did not answer."""
-        _unanswered.pop(self.uri, None)
+        _unanswered.pop(self._key, None)
 
     def _probe(self) -> None:
         # MLflow's own calls retry for minutes, drawing their pauses from the user's `random`.
-        if self._database is not None:
-            embedded_store.wait_until_unlocked(self._database)
+        if self._database:
+            self._database.probe()
         elif self.uri.startswith(("http://", "https://")):
-            endpoint = "/api/2.0/mlflow/experiments/get?experiment_id=0"
-            http_request(get_default_host_creds(self.uri), endpoint, "GET", max_retries=1)
+            internals.ping(self.uri)
 
     def _within(self, seconds: float, function: Callable[[], T]) -> T:
-        future = _in_background(function)
+        return self._await(seconds, _in_background(function))
+
+    def _await(self, seconds: float, future: Future[T]) -> T:
         if not wait([future], seconds).done:
-            _unanswered[self.uri] = future
+            _unanswered[self._key] = future
             raise TimeoutError(f"no answer in {seconds:.0f} seconds")
         return future.result()
 
     def _refuse_if_silent(self) -> None:
         """Let no second fit wait for a silent store: its return is watched in the background."""
-        if (future := _unanswered.get(self.uri)) is None:
+        if (future := _unanswered.get(self._key)) is None:
             return
         if future.done() and future.exception() is None:
             self.try_again()
             return
         if future.done():
-            _unanswered[self.uri] = _in_background(self._probe)
+            _unanswered[self._key] = _in_background(self._probe)
         raise TimeoutError("no answer to an earlier call")
 
 
-def _database_of(uri: str) -> Path | None:
-    database = make_url(uri).database if uri.startswith("sqlite:") else None
-    return Path(database) if database else None
+def chunks(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    """Cut the items into pieces of at most this size."""
+    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def _in_background(function: Callable[[], T]) -> Future[T]:

@@ -7,20 +7,21 @@ from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from rase_builtins.mlflow.credentials import scrub, without_credentials
-from rase_builtins.mlflow.destination import Destination, destination_of, is_switched_off
-from rase_builtins.mlflow.pickling import pickling_purpose
+from rase_builtins.mlflow.destination import Destination, destination_of
+from rase_builtins.mlflow.travel import ForWorkers, Traveller
 from rase_core.hookspecs import hookimpl
 from rase_core.protocols.events import RoundResult, Run
 
 if TYPE_CHECKING:
     from rase_builtins.mlflow.run_log import RunLog
 
+_DEFAULT_EXPERIMENT_ID = "0"
 # The kinds of failure that each place has been warned about since it last took a whole run.
 _warned: dict[tuple[str | None, ...], set[type]] = {}
 
 
 @dataclass(frozen=True, repr=False)
-class MLflowTracker:
+class MLflowTracker(Traveller):
     """Logs each fit as one MLflow run. Pass it as an estimator's ``tracking``.
 
     If the store fails, the fit goes on with one warning.
@@ -34,7 +35,7 @@ class MLflowTracker:
         The experiment's name; it is created if need be. The default is the experiment of the
         active run, or else MLflow's current one.
     run_name : str, optional
-        The default names the estimator and its learners.
+        The default names the estimator, its learners and the parameters that were set.
     tags : dict, optional
         Further tags for the run.
     log_model : bool, default=False
@@ -60,28 +61,39 @@ class MLflowTracker:
             if value is not None and not isinstance(value, kind):
                 raise TypeError(f"{name} must be a {kind.__name__}; got {type(value).__name__}.")
 
+    def public_params(self) -> dict[str, Any]:
+        """Return the constructor's arguments, with no credentials in the URI."""
+        uri = self.tracking_uri
+        return vars(self) | {"tracking_uri": uri and without_credentials(uri)}
+
     def __repr__(self) -> str:
-        shown = self._without_credentials()
+        shown = self.public_params()
         changed = (f.name for f in fields(self) if getattr(self, f.name) != f.default)
         return f"{type(self).__name__}({', '.join(f'{name}={shown[name]!r}' for name in changed)})"
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._without_credentials() if pickling_purpose() == "file" else dict(vars(self))
+        return self.public_params()
+
+    def _luggage(self) -> dict[str, Any]:
+        return {"tracking_uri": ForWorkers(self.tracking_uri, self.public_params()["tracking_uri"])}
 
     def __sklearn_clone__(self) -> Self:
         return replace(self)
 
     @hookimpl(tryfirst=True)
     def rase_fit_start(self, run: Run) -> None:
-        """Create the run, and set ``run.notes["run_id"]``."""
-        if is_switched_off(run.estimator):
+        """Go on with the run ``run.notes["run_id"]``, or create one and note its id there."""
+        if destination_of(run.estimator).is_switched_off:
             return
+        # Noted once, so that a second tracker does not take the first one's new run for it.
+        interrupted = run.notes.setdefault("interrupted_run_id", run.notes.get("run_id"))
         with self._warning_instead_of_raising(run):
             from rase_builtins.mlflow.run_log import RunLog
 
-            log = run.notes[self._note] = RunLog(run.record, self.destination(run.estimator))
+            log = RunLog(run.record, run.estimator, self.destination(run.estimator))
+            run.notes[self._note] = log
             try:
-                log.start(self.run_name, self.tags or {})
+                log.start(self.experiment, self.run_name, self.tags or {}, interrupted)
             except Exception:
                 if log.info is None:
                     del run.notes[self._note]
@@ -96,6 +108,7 @@ class MLflowTracker:
         if log := run.notes.get(self._note):
             with self._warning_instead_of_raising(run):
                 log.add(result)
+                log.store.connect()
                 log.send_metrics()
 
     @hookimpl(tryfirst=True)
@@ -107,36 +120,35 @@ class MLflowTracker:
                 _warned.pop(self._place(run), None)
 
     def destination(self, estimator: object) -> Destination:
-        """Return the user's MLflow settings, overridden by this tracker's."""
+        """Return the user's MLflow settings, for this tracker's store."""
         from rase_builtins.mlflow.store import absolute_uri
 
         place = destination_of(estimator)
-        if self.tracking_uri:
-            uri = absolute_uri(self.tracking_uri, place.folder)
-            if uri != absolute_uri(place.uri, place.folder):  # ids mean nothing in another store
-                place = place._replace(uri=uri, experiment_id=None, parent_run_id=None)
-        if self.experiment:
-            place = place._replace(experiment_id=None, experiment_name=self.experiment)
-        return place
+        uri = absolute_uri(self.tracking_uri or place.uri, place.folder)
+        if uri == absolute_uri(place.uri, place.folder):
+            return place
+        # An id means nothing in another store.
+        experiment_id = None if place.experiment_name else _DEFAULT_EXPERIMENT_ID
+        return place._replace(uri=uri, experiment_id=experiment_id, parent_run_id=None)
 
     def complete(self, log: "RunLog", estimator: Any, error: BaseException | None) -> None:
         """Log the tables and the model, and end the run even if they fail."""
         try:
             if log.info is not None:
-                log.upload_tables()
-            if error is None and self.log_model:
+                log.store.connect()
+                log.upload_files()
+            if error is None and self.log_model and not log.has_model:
                 from rase_builtins.mlflow.logged_model import log_model
 
                 log_model(log.store, log.info, estimator)
         finally:
             log.end(error)
 
-    def describe(self, error: Exception, estimator: object) -> str:
+    def describe(self, error: Exception, estimator: object = None) -> str:
         """Name the store and the cause of its failure, without credentials."""
         uri = self.tracking_uri or destination_of(estimator).uri
         store = without_credentials(uri) if uri else "the working directory"
-        cause = scrub(str(error), uri or "")
-        return f"MLflow logging to {store} failed ({type(error).__name__}: {cause})."
+        return f"{store} failed ({type(error).__name__}: {scrub(str(error), uri or '')})."
 
     @property
     def _note(self) -> str:
@@ -145,11 +157,7 @@ class MLflowTracker:
     def _place(self, run: Run) -> tuple[str | None, ...]:
         place = destination_of(run.estimator)
         experiment = self.experiment or place.experiment_id or place.experiment_name
-        return self.tracking_uri or place.uri or place.folder, experiment
-
-    def _without_credentials(self) -> dict[str, Any]:
-        uri = self.tracking_uri
-        return vars(self) | {"tracking_uri": uri and without_credentials(uri)}
+        return self.tracking_uri or place.uri, place.folder, experiment
 
     @contextmanager
     def _warning_instead_of_raising(self, run: Run) -> Iterator[None]:
@@ -160,7 +168,8 @@ class MLflowTracker:
             if type(error) not in warned:
                 warned.add(type(error))
                 warnings.warn(
-                    f"{self.describe(error, run.estimator)} The fit is not affected. "
-                    "log_history(model) logs it later, and tracking=False turns tracking off.",
+                    f"MLflow logging to {self.describe(error, run.estimator)} The fit is not "
+                    "affected. log_history(model) logs it later, and tracking=False turns "
+                    "tracking off.",
                     stacklevel=1,
                 )

@@ -12,7 +12,7 @@ from types import SimpleNamespace
 
 import mlflow
 import pytest
-from tracking_support import sqlite_uri
+from tracking_support import free_port, sqlite_uri
 
 from rase_builtins.mlflow import embedded_store
 
@@ -69,9 +69,7 @@ def refusing_address():
 @pytest.fixture(scope="session")
 def server(make_store, tmp_path_factory):
     folder = tmp_path_factory.mktemp("server")
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
+    port = free_port()
     command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(port)]
     with (folder / "log").open("w") as log:
         process = subprocess.Popen(

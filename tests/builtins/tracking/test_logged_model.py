@@ -1,13 +1,19 @@
 """log_model=True."""
 
+import json
+import socket
+import socketserver
 import subprocess
 import sys
 import threading
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import mlflow
 import numpy as np
 import pytest
+from mlflow.pyfunc.scoring_server import invocations
 from tracking_support import SMALL, AfterFirstRound, X, run_python, small, y
 
 import rase_plugins as rase
@@ -57,11 +63,73 @@ def test_requirements_are_pinned_and_never_name_this_library():
     assert mlflow.get_logged_model(output.model_id).status == "READY"
 
 
-def test_a_selector_is_served_by_its_transform(monkeypatch):
+@pytest.fixture
+def served(monkeypatch):
     monkeypatch.setattr(sys, "path", sys.path.copy())  # loading adds the model's code to it
+    return lambda model: mlflow.pyfunc.load_model(f"runs:/{model.run_id_}/model")
+
+
+def test_a_classifier_has_a_signature_and_serves_probabilities(served):
+    counts = (10 * X).astype(int)
+    model = small(tracking=LOGGING).fit(counts, np.array(["ill", "well"])[y])
+    loaded, probabilities = served(model), {"predict_method": "predict_proba"}
+    inputs = loaded.metadata.get_input_schema()
+    assert inputs.input_names() == list(X.columns)
+    assert loaded.metadata.get_output_schema() is not None
+    np.testing.assert_array_equal(loaded.predict(counts.iloc[:, ::-1]), model.predict(counts))
+    gaps = counts.mask(np.eye(60, 12, dtype=bool))
+    np.testing.assert_array_equal(loaded.predict(gaps, probabilities), model.predict_proba(gaps))
+    rows = json.loads(gaps.to_json(orient="split"))
+    body = json.dumps({"dataframe_split": rows, "params": probabilities})
+    answer = json.loads(invocations(body, "application/json", loaded, inputs).response)
+    np.testing.assert_allclose(answer["predictions"], model.predict_proba(gaps))
+    with pytest.raises(ValueError, match=r"must be one of .*predict_proba"):
+        loaded.predict(counts, {"predict_method": "fit"})
+
+
+def test_a_regressor_is_served_on_columns_named_by_numbers(served):
+    genes = X.set_axis(range(7150, 7162), axis=1)
+    model = rase.RaSERegressor("linear", **SMALL, tracking=LOGGING).fit(genes, X["CD4+"])
+    loaded = served(model)
+    np.testing.assert_array_equal(loaded.predict(genes), model.predict(genes))
+    with pytest.raises(ValueError, match="order"):
+        loaded.predict(genes.iloc[:, ::-1])
+
+
+class Distant(socketserver.BaseRequestHandler):
+    """Passes a connection on to the server, and holds each answer back for 100 ms."""
+
+    def handle(self):
+        with socket.create_connection(self.server.target) as target:
+            threading.Thread(target=self.forward, args=(self.request, target, 0)).start()
+            self.forward(target, self.request, 0.1)
+
+    def forward(self, source, sink, delay):
+        with suppress(OSError):
+            while data := source.recv(1 << 20):
+                time.sleep(delay)
+                sink.sendall(data)
+            sink.shutdown(socket.SHUT_WR)
+
+
+@pytest.mark.filterwarnings("error:MLflow logging")
+def test_a_distant_server_takes_the_whole_model(server, served):
+    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Distant) as proxy:
+        proxy.target = "127.0.0.1", int(server.uri.rpartition(":")[2])
+        proxy.daemon_threads = True
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        uri = f"http://127.0.0.1:{proxy.server_address[1]}"
+        try:
+            model = small(tracking=rase.MLflowTracker(uri, log_model=True)).fit(X, y)
+        finally:
+            proxy.shutdown()
+    mlflow.set_tracking_uri(server.uri)
+    np.testing.assert_array_equal(served(model).predict(X), model.predict(X))
+
+
+def test_a_selector_is_served_by_its_transform(served):
     model = rase.RaSEScreener(**SMALL, n_features_to_select=2, tracking=LOGGING).fit(X, y)
-    served = mlflow.pyfunc.load_model(f"runs:/{model.run_id_}/model")
-    np.testing.assert_array_equal(served.predict(X), model.transform(X))
+    np.testing.assert_array_equal(served(model).predict(X), model.transform(X))
 
 
 def test_no_model_is_logged_by_default():

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from functools import partial
 
 import mlflow
 import numpy as np
@@ -31,7 +32,7 @@ pytestmark = [pytest.mark.usefixtures("store"), pytest.mark.filterwarnings("erro
 def test_a_fit_is_one_finished_run_with_its_whole_record():
     model = small(random_state=None).fit(X, y, X_val=X[:20], y_val=y[:20])
     (run,) = runs_in()
-    top = NAMES[model.eta_.argmax()]
+    top = NAMES[model.ranking_.argmin()]
     assert (run.info.run_id, run.info.status) == (model.run_id_, "FINISHED")
     assert run.data.params.items() >= {k: str(v) for k, v in model.record_.params.items()}.items()
     assert run.data.params["data_digest"] == model.record_.digest
@@ -43,6 +44,38 @@ def test_a_fit_is_one_finished_run_with_its_whole_record():
         assert history(model.run_id_, key) == expected
     again = small(random_state=int(run.data.params["seed"]), tracking=False)
     np.testing.assert_array_equal(again.fit(X, y).eta_, model.eta_)
+
+
+def test_a_run_shows_its_data_set():
+    model = small().fit(X, y)
+    (used,) = mlflow.get_run(model.run_id_).inputs.dataset_inputs
+    assert (used.dataset.name, used.dataset.digest) == ("60 x 12", model.record_.digest)
+    assert json.loads(used.dataset.profile)["features_shape"] == [60, 12]
+    assert mlflow.data.get_source(used).to_dict() == {"tags": {}}
+    small().fit(X[:40], y[:40])
+    found = mlflow.search_runs(filter_string=f"datasets.digest = '{model.record_.digest}'")
+    assert found["run_id"].tolist() == [model.run_id_]
+
+
+def test_the_runs_of_a_search_have_names_of_their_own():
+    weighted = [rase.sampling.Hierarchical(np.arange(12.0) + shift) for shift in (1, 2)]
+    GridSearchCV(small(), {"n_iter": [0, 1], "distribution": weighted}, cv=2, refit=False).fit(X, y)
+    runs = runs_in()
+    assert len({run.info.run_name for run in runs}) == len(runs) == 8
+    for run in runs:
+        assert run.info.run_name.startswith("RaSEClassifier lda distribution=")
+        assert f" n_iter={run.data.params['n_iter']} " in run.info.run_name
+        assert "voting" not in run.info.run_name
+
+
+def test_the_ranking_orders_the_features_and_their_names_stay_text():
+    model = small(tracking=False).fit(X.rename(columns={"NA": "a` <b>\n# c"}), y)
+    eta, ranking = np.linspace(0.6, 0.05, 12), np.array([3, 4, 5, 6, 1, 7, 8, 9, 10, 11, 12, 2])
+    model.history_ = [replace(model.history_[-1], eta=eta, ranking=ranking)]
+    run = mlflow.get_run(rase.log_history(model))
+    assert table(model.run_id_, "eta.csv")["column"].tolist() == ranking.argsort().tolist()
+    top = "Highest eta: `` a` <b> # c `` 0.40, `gene 6` 0.05, `CD4+` 0.60"
+    assert run.data.tags["mlflow.note.content"].startswith(top)
 
 
 def test_metrics_are_visible_while_the_fit_runs():
@@ -68,7 +101,7 @@ def test_awkward_names_of_features_and_learners_lose_nothing():
         for name in learners:
             rase.unregister(name)
     eta = table(model.run_id_, "eta.csv")
-    assert eta["eta"].is_monotonic_decreasing
+    assert (np.diff(model.ranking_[eta["column"]]) >= 0).all()
     eta = eta.sort_values("column")
     assert eta["feature"].tolist() == NAMES
     np.testing.assert_array_equal(eta["eta"], model.eta_)
@@ -106,7 +139,11 @@ def test_rounds_take_no_more_room_on_wide_data():
 
 
 def test_no_value_of_the_data_is_stored(tmp_path):
-    small().fit(X, y)
+    def closest(candidates, rows):
+        return candidates.sizes
+
+    criterion = partial(closest, rows=X.to_numpy())
+    small(criterion=criterion).fit(X, y)
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert b"CD4+" in stored
     for value in X.to_numpy()[:3].ravel():

@@ -3,11 +3,13 @@
 import copy
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import joblib
 import mlflow
 import pytest
 import skops.io
+from mlflow.tracking.default_experiment import registry
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from tracking_support import X, run_python, runs_in, small, table, y
@@ -39,6 +41,28 @@ def test_mlflows_environment_variables_are_used(other_store, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///other/mlflow.db")
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "named")
     assert experiment_of(small().fit(X, y), other_store) == "named"
+
+
+def test_fits_nest_under_the_run_that_mlflow_run_passes(store, monkeypatch):
+    project = mlflow.MlflowClient().create_run(mlflow.create_experiment("project")).info.run_id
+    monkeypatch.setenv("MLFLOW_RUN_ID", project)
+    for n_iter in 0, 1:
+        model = small(n_iter=n_iter).fit(X, y)
+        assert mlflow.get_run(model.run_id_).data.tags[PARENT] == project
+        assert experiment_of(model) == "project"
+    with mlflow.start_run() as own:  # the script can still take it up
+        assert own.info.run_id == project
+    monkeypatch.setenv("MLFLOW_RUN_ID", "0" * 32)
+    assert PARENT not in mlflow.get_run(small().fit(X, y).run_id_).data.tags
+
+
+def test_the_default_experiment_is_the_one_that_mlflow_provides(store, other_store, monkeypatch):
+    provided = mlflow.create_experiment("the notebook's")
+    provider = SimpleNamespace(in_context=lambda: True, get_experiment_id=lambda: provided)
+    monkeypatch.setattr(registry, "_default_experiment_provider_registry", [provider])
+    assert experiment_of(small().fit(X, y)) == "the notebook's"
+    elsewhere = small(tracking=rase.MLflowTracker(other_store)).fit(X, y)
+    assert experiment_of(elsewhere, other_store) == "Default"
 
 
 def test_a_tracker_in_another_store_takes_no_ids_from_the_current_one(store, other_store):

@@ -1,6 +1,8 @@
 """Where a run goes when another process fits."""
 
+import multiprocessing
 import pickle
+from operator import attrgetter
 
 import joblib
 import mlflow
@@ -8,6 +10,8 @@ import pytest
 from joblib.externals.loky import get_reusable_executor
 from sklearn.model_selection import GridSearchCV, cross_validate
 from tracking_support import X, runs_in, small, y
+
+import rase_plugins as rase
 
 PARENT = "mlflow.parentRunId"
 
@@ -62,9 +66,20 @@ def test_the_off_switch_and_an_old_pickle_in_a_worker(workers_folder, store, mon
     assert runs_in(store) == []
 
 
+def test_a_pool_that_was_started_earlier_gets_the_destination(other_store):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        mlflow.set_tracking_uri(other_store)
+        with mlflow.start_run() as parent:
+            model = pool.apply(small().fit, (X, y))
+    assert mlflow.get_run(model.run_id_).data.tags[PARENT] == parent.info.run_id
+
+
 def test_dask_workers_get_the_destination(other_store):
     distributed = pytest.importorskip("distributed")
-    with distributed.Client(n_workers=1, host="127.0.0.1", dashboard_address=None):
+    with distributed.Client(n_workers=1, host="127.0.0.1", dashboard_address=None) as client:
+        secret = rase.MLflowTracker("https://me:hunter2@127.0.0.1")
+        arrived = client.submit(attrgetter("tracking.tracking_uri"), small(tracking=secret))
+        assert arrived.result() == secret.tracking_uri
         mlflow.set_tracking_uri(other_store)
         with mlflow.start_run() as parent, joblib.parallel_config(backend="dask"):
             cross_validate(small(), X, y, cv=2, n_jobs=2)

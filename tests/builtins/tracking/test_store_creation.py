@@ -23,12 +23,14 @@ def schema_of(path):
 
 
 def test_the_default_store_is_the_one_that_mlflow_makes_and_finds(tmp_path, monkeypatch):
-    folder = tmp_path / "50% d'été?"
+    folder = tmp_path / "50% d'été?%20#"
     folder.mkdir()
     monkeypatch.chdir(folder)
     model = small().fit(X, y)
     assert sorted(path.name for path in folder.iterdir()) == ["mlflow.db", "mlruns"]
     assert [run.info.run_id for run in runs_in()] == [model.run_id_]
+    assert list(tmp_path.iterdir()) == [folder]
+    assert len(table(model.run_id_, "eta.csv")) == 12
     mlflow.MlflowClient(f"sqlite:///{tmp_path}/by_mlflow.db")
     assert schema_of("mlflow.db") == schema_of(tmp_path / "by_mlflow.db")
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import signal
 import sqlite3
 import time
@@ -12,7 +13,18 @@ import mlflow
 import numpy as np
 import pytest
 from sklearn.model_selection import GridSearchCV
-from tracking_support import AfterFirstRound, X, history, run_python, runs_in, small, y
+from tracking_support import (
+    AfterFirstRound,
+    X,
+    history,
+    logging_warnings,
+    make_older_store,
+    run_python,
+    runs_in,
+    small,
+    sqlite_uri,
+    y,
+)
 
 import rase_plugins as rase
 
@@ -29,7 +41,7 @@ def one_warning_within_ten_seconds(cause):
         warnings.simplefilter("always")
         yield
     assert time.monotonic() - started < 10
-    (message,) = [str(one.message) for one in caught if "MLflow logging" in str(one.message)]
+    (message,) = logging_warnings(caught)
     assert cause in message
     assert "log_history" in message
 
@@ -127,6 +139,37 @@ def test_an_old_file_store(tmp_path, eta):
     with one_warning_within_ten_seconds("migrate-filestore"):
         search()
     assert not (tmp_path / "mlflow.db").exists()
+
+
+def test_an_older_store_is_left_untouched(tmp_path, other_store, eta):
+    make_older_store(sqlite_uri(tmp_path))
+    before = (tmp_path / "mlflow.db").read_bytes()
+    with one_warning_within_ten_seconds("left untouched"):
+        model = search()
+    np.testing.assert_array_equal(model.eta_, eta)
+    with pytest.raises(RuntimeError, match="mlflow db upgrade"):
+        rase.log_history(model)
+    run_id = rase.log_history(model, tracking_uri=other_store, log_model=True)
+    with pytest.raises(RuntimeError, match="left untouched"):
+        rase.from_run(run_id, sqlite_uri(tmp_path))
+    assert (tmp_path / "mlflow.db").read_bytes() == before
+
+    shutil.copyfile("mlflow.db", "other/mlflow.db")  # over a store that this process has open
+    with one_warning_within_ten_seconds("left untouched"):
+        search(tracking=rase.MLflowTracker(other_store))
+    assert (tmp_path / "other/mlflow.db").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "change", ["DROP TABLE inputs", "UPDATE alembic_version SET version_num = 'later'"]
+)
+def test_any_other_schema_is_left_untouched(change, store, tmp_path, eta):
+    with closing(sqlite3.connect("mlflow.db")) as database, database:
+        database.execute(change)
+    before = (tmp_path / "mlflow.db").read_bytes()
+    with one_warning_within_ten_seconds("left untouched"):
+        search()
+    assert (tmp_path / "mlflow.db").read_bytes() == before
 
 
 def test_a_file_that_is_not_a_database_is_left_alone(tmp_path, eta):

@@ -1,6 +1,7 @@
 """Tracking leaves the user's state, secrets and autologging as they were."""
 
 import copy
+import io
 import pickle
 import threading
 import traceback
@@ -8,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from multiprocessing.reduction import ForkingPickler
 from types import SimpleNamespace
 
+import cloudpickle
+import joblib
 import mlflow
 import pytest
 from mlflow.utils.autologging_utils import disable_autologging
@@ -124,6 +127,23 @@ def test_inner_fits_never_become_runs_under_autologging():
 def test_credentials_are_found_in_any_form_of_uri(uri, clean):
     assert without_credentials(uri) == clean
     assert "hunter2" not in scrub(f"Could not reach {uri}/api", uri)
+
+
+@pytest.mark.parametrize("protocol", range(2, pickle.HIGHEST_PROTOCOL + 1))
+def test_no_pickle_on_disk_holds_a_setting_or_a_password(protocol, store, monkeypatch):
+    model = small(tracking=rase.MLflowTracker("https://me:hunter2@127.0.0.1"))
+
+    def pickles():
+        dumped = io.BytesIO()
+        joblib.dump(model, dumped, protocol=protocol)
+        return pickle.dumps(model, protocol), cloudpickle.dumps(model, protocol), dumped.getvalue()
+
+    before = pickles()
+    with mlflow.start_run():
+        monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "mine")
+        assert pickles() == before
+    assert b"hunter2" not in b"".join(before)
+    assert pickle.loads(before[0]).tracking.tracking_uri == "https://127.0.0.1"
 
 
 def test_credentials_reach_no_warning_or_error(refusing_address):

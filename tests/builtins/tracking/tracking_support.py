@@ -1,5 +1,6 @@
 """What the tests of tracking share."""
 
+import socket
 import subprocess
 import sys
 import textwrap
@@ -8,6 +9,9 @@ from pathlib import Path
 import mlflow
 import numpy as np
 import pandas as pd
+from alembic import command
+from mlflow.store.db import utils as mlflow_database
+from sqlalchemy import create_engine
 
 import rase_plugins as rase
 
@@ -33,6 +37,21 @@ def sqlite_uri(folder):
     return f"sqlite:///{folder}/mlflow.db"
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+def make_older_store(uri):
+    """Run MLflow's own migrations only as far as its version 3.1 did."""
+    engine, config = create_engine(uri), mlflow_database._get_alembic_config(uri)
+    mlflow_database.InitialBase.metadata.create_all(engine)
+    with engine.begin() as connection:
+        config.attributes["connection"] = connection
+        command.upgrade(config, "bda7b8c39065")
+    engine.dispose()
+
+
 def runs_in(uri=None):
     client = mlflow.MlflowClient(uri)
     return client.search_runs([found.experiment_id for found in client.search_experiments()])
@@ -50,6 +69,10 @@ def table(run_id, name, uri=None):
 def history(run_id, key, uri=None):
     points = mlflow.MlflowClient(uri).get_metric_history(run_id, key)
     return sorted((point.step, point.value) for point in points)
+
+
+def logging_warnings(caught):
+    return [str(one.message) for one in caught if "MLflow logging" in str(one.message)]
 
 
 def python_command(script):

@@ -1,0 +1,29 @@
+"""Compare five criteria over ten replicates, and read the results back as one tidy table."""
+
+import mlflow
+from sklearn.model_selection import train_test_split
+
+import rase_plugins as rase
+
+small = {"n_estimators": 20, "n_candidates": 20, "n_iter": 1}
+
+for replicate in range(10):
+    X, y, _ = rase.datasets.make_sparse_lda(600, n_features=30, random_state=replicate)
+    X_train, X_test, y_train, y_test = train_test_split(X, y, train_size=100, random_state=0)
+    tracker = rase.MLflowTracker(experiment="criteria", tags={"replicate": replicate})
+    for criterion in "ric", "aic", "bic", "loo", "training":
+        model = rase.RaSEClassifier.as_published(
+            "lda", criterion=criterion, **small, tracking=tracker, random_state=replicate
+        )
+        rase.log_test_error(model.fit(X_train, y_train), X_test, y_test)
+
+columns = {
+    "params.criterion": "criterion",
+    "tags.replicate": "replicate",
+    "metrics.mean_size": "mean_size",
+    "metrics.test_error": "test_error",
+}
+if model.run_id_ is not None:
+    table = mlflow.search_runs(experiment_names=["criteria"])[list(columns)].rename(columns=columns)
+    print(table.head().to_string(index=False))
+    print(table.groupby("criterion")["test_error"].agg(["count", "mean", "sem"]).round(3))
