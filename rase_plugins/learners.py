@@ -1,6 +1,7 @@
 """The bundled learners, for setting their parameters."""
 
 from rase_builtins.learners.adapter import Adapter
+from rase_builtins.learners.additive import Additive
 from rase_builtins.learners.boosting import XGBoost
 from rase_builtins.learners.gamma import Gamma
 from rase_builtins.learners.gaussian import LDA, QDA
@@ -16,6 +17,7 @@ __all__ = [
     "QDA",
     "SVM",
     "Adapter",
+    "Additive",
     "Gamma",
     "Linear",
     "Logistic",

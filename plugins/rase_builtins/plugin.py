@@ -6,6 +6,7 @@ from rase_builtins.criteria.information import AIC, BIC, EBIC, RIC
 from rase_builtins.criteria.nonparametric import NonparametricRIC
 from rase_builtins.criteria.predictive import CrossValidation, LeaveOneOut, Training, Validation
 from rase_builtins.criteria.racing import Race
+from rase_builtins.learners.additive import Additive
 from rase_builtins.learners.boosting import XGBoost
 from rase_builtins.learners.gamma import Gamma
 from rase_builtins.learners.gaussian import LDA, QDA
@@ -29,7 +30,7 @@ def _by_name(*plugins: object) -> dict[str, Any]:
 def rase_learners() -> dict[str, Any]:
     """Name the bundled learners."""
     kernels = LDA(), QDA(), KNN(), KNN(scale=True), Logistic(), Tree(), Gamma(), Linear()
-    return _by_name(*kernels, XGBoost(), SVM(), RandomForest())
+    return _by_name(*kernels, Additive(), XGBoost(), SVM(), RandomForest())
 
 
 @hookimpl

@@ -12,12 +12,13 @@ BY_KIND = {
     kind: [entry.name for entry in rase.list_plugins() if entry.kind == kind]
     for kind in ("learner", "criterion")
 }
-PARAMETRIC = ["lda", "qda", "logistic", "gamma", "linear", "LogisticRegression", "Ridge"]
+PARAMETRIC = ["lda", "qda", "logistic", "gamma", "linear", "additive"]
+PARAMETRIC += ["LogisticRegression", "Ridge"]
 NEED_PARAMETERS = ["ric", "nric", "aic", "bic", "ebic"]
 NEED_CLASSES = ["ric", "nric", "auc"]
 OBJECTS = {"LogisticRegression": LogisticRegression(), "SVC": SVC(), "Ridge": Ridge()}
 CLASSIFIERS = [n for n in [*BY_KIND["learner"], *OBJECTS] if n not in ("linear", "Ridge")]
-REGRESSORS = ["linear", "knn", "tree", "xgboost", "svm", "random_forest", "Ridge"]
+REGRESSORS = ["linear", "additive", "knn", "tree", "xgboost", "svm", "random_forest", "Ridge"]
 CASES = [(name, k) for name in CLASSIFIERS for k in (2, 3)] + [(name, 0) for name in REGRESSORS]
 
 
