@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import scipy.stats
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from rase_core.arrays import Array
@@ -85,6 +86,10 @@ GUESTS = {
     ),
     "distribution": Guest(
         _is_distribution, lambda one: [one.dist.name, one.args, one.kwds], _distribution_of
+    ),
+    # It lends its estimator's methods as its own, so a copy of it need not be frozen.
+    "frozen": Guest(
+        lambda value: type(value) is FrozenEstimator, lambda one: [one.estimator], FrozenEstimator
     ),
     "index": Guest(lambda value: isinstance(value, pd.Index), lambda one: [list(one)], pd.Index),
     # skops could store it, but a copy of one would forget the holes in it.

@@ -29,6 +29,7 @@ from sklearn.ensemble import (
     VotingClassifier,
 )
 from sklearn.feature_selection import SelectFromModel, SelectKBest
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, get_scorer
 from sklearn.model_selection import (
@@ -270,6 +271,13 @@ def test_containers_need_no_trust_and_never_show_skops_our_classes(name, path):
         assert loaded.param_distributions["raseclassifier__n_estimators"].support() == (3, 5)
     if name == "pipeline":
         assert isinstance(loaded[0].transform(X), pd.DataFrame)
+
+
+def test_a_frozen_model_stays_frozen(path):
+    model = CalibratedClassifierCV(FrozenEstimator(classifier())).fit(X, LABELS)
+    loaded = reloaded(model, path)
+    assert type(loaded.estimator) is FrozenEstimator
+    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
 
 
 def test_metadata_requests_are_kept(path):
