@@ -3,21 +3,25 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numba import int64
 from sklearn.base import BaseEstimator
 
 from rase_builtins.criteria.information import ric_penalty
 from rase_builtins.kernels.jit import kernel
 from rase_builtins.kernels.neighbours import (
+    FAR,
     QUERIES,
     References,
     best_scratch,
-    coordinate_scratch,
-    gather_coordinates,
-    query_scratch,
-    search,
+    gather_points,
+    measure,
+    select,
+    singles,
+    strip_scratch,
 )
-from rase_builtins.kernels.simd import load, maximum, store
-from rase_builtins.kernels.tiles import Rows
+from rase_builtins.kernels.simd import load, maximum, splat, store, where_less
+from rase_builtins.kernels.tiles import LANES, Rows, lane_scratch
+from rase_builtins.kernels.vector_math import log_of_positive
 from rase_core.arrays import Array
 from rase_core.errors import IncompatibleError
 from rase_core.protocols.candidates import Candidates, rival_shares
@@ -87,17 +91,18 @@ class NonparametricRIC(BaseEstimator):
             steps[local.features].min(axis=1),
             depths,
             mean_weights,
-            np.arange(n_slots + QUERIES, dtype=np.float32),
-            coordinate_scratch(batch.width, n_slots + QUERIES),
-            query_scratch(n_slots),
+            references.weights.astype(float),
+            singles(batch.width, n_slots),
+            strip_scratch(n_slots, are_queries=True),
             best_scratch(int(depths.max()) + 1),
+            lane_scratch(QUERIES // LANES).ravel(),
             out,
         )
         return offset + batch.sizes * out
 
 
 def _references(data: Data) -> References:
-    return References.of(Rows.of(data), data.y, data.n_classes, data.weights)
+    return References.of(Rows.of(data), data.y, data.n_classes, data.weights, step=QUERIES)
 
 
 @kernel
@@ -109,40 +114,35 @@ def _log_distances(
     steps: Array,
     depths: Array,
     mean_weights: Array,
-    slots: Array,
+    weights: Array,
     points: Array,
-    distances: Array,
+    strips: Array,
     best: Array,
+    doubles: Array,
     out: Array,
 ) -> None:
     """Add up ``mean_weights[own, other] * w * log(distance)`` over the rows and the classes."""
-    bounds, weights = references.bounds, references.weights
+    bounds = references.bounds
     for b in range(len(sizes)):
-        subspace = features[b, : sizes[b]]
-        unit = gather_coordinates(references.rows, subspace, is_scaled, points)
-        floor = min(max((steps[b] / (2 if is_scaled else 2 * unit)) ** 2, 1e-30), 1e30)
+        factor = gather_points(references, features[b, : sizes[b]], is_scaled, points)
+        floor = min(max((steps[b] / 2 * (1 if is_scaled else factor)) ** 2, 1e-30), 1e30)
+        total = splat(0.0)
         for own in range(len(depths)):
-            for other in range(len(depths)):
-                depth = depths[own, other]
-                if mean_weights[own, other] == 0:
-                    continue
-                total = 0.0
-                for first in range(bounds[own], bounds[own + 1], QUERIES):
-                    search(
-                        points,
-                        first,
-                        slots,
-                        points,
-                        slots,
-                        references.handicap,
-                        bounds[other],
-                        bounds[other + 1],
-                        len(subspace),
-                        distances,
-                        best[: depth + -depth % 4],
-                    )
-                    store(best, (0,), maximum(load(best, (depth - 1,)), floor))
-                    for lane in range(min(QUERIES, bounds[own + 1] - first)):
-                        if weights[first + lane]:
-                            total += weights[first + lane] * np.float64(np.log(best[0, lane]))
-                out[b] += 0.5 * total * mean_weights[own, other]
+            for first in range(bounds[own], bounds[own + 1], QUERIES):
+                strip = strips[measure(points, first, points, int64(sizes[b]), strips)]
+                for lane in range(QUERIES):
+                    strip[first + lane, lane] = FAR
+                for other in range(len(depths)):
+                    if mean_weights[own, other] == 0:
+                        continue
+                    depth = depths[own, other]
+                    select(strip[bounds[other] : bounds[other + 1]], depth, best)
+                    for lane in range(QUERIES):
+                        doubles[lane] = best[depth - 1, lane]
+                    for at in range(0, QUERIES, LANES):
+                        weight = load(weights, (first + at,))
+                        squared = where_less(0.0, weight, maximum(load(doubles, (at,)), floor), 1.0)
+                        total += mean_weights[own, other] * weight * log_of_positive(squared)
+        store(doubles, (0,), total)
+        for lane in range(LANES):
+            out[b] += 0.5 * doubles[lane]

@@ -73,4 +73,6 @@ class KernelCache(FunctionCache):
 
 def _key(signature: Any, codegen: Any) -> str:
     arguments = normalize_signature(signature)[0]
-    return repr(([layout(kind) for kind in arguments], codegen.magic_tuple()))
+    return repr(
+        ([layout(kind) for kind in arguments], codegen.magic_tuple(), numba.config.BOUNDSCHECK)
+    )

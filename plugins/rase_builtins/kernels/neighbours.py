@@ -1,150 +1,171 @@
-"""The search that kNN and non-parametric RIC share: 16 query rows in the lanes, in float32.
+"""The search that kNN and non-parametric RIC share: query rows in the lanes, in float32.
 
 It finds only the smallest squared distances, not who is at them. Callers then count every row
-within the k-th distance, so ties favour neither a class nor a position.
+within the k-th distance, so ties favour neither a class nor a position. A strip holds the squared
+distances from one vector of queries to every slot.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from numba import uint64
 
 from rase_builtins.kernels.jit import subroutine
-from rase_builtins.kernels.simd import (
-    SINGLES,
-    Lanes,
-    item,
-    load,
-    ordered,
-    splat,
-    store,
-    where_equal,
-)
-from rase_builtins.kernels.tiles import Rows, lane_scratch
+from rase_builtins.kernels.networks import load_run, merge, sort, store_run, transposed
+from rase_builtins.kernels.simd import SINGLES, Lanes, item, load, maximum, minimum, splat, store
+from rase_builtins.kernels.tiles import Rows, aligned_zeros
 from rase_core.arrays import Array, frozen
 
 QUERIES = SINGLES
 FAR = np.float32(np.inf)
 _LARGEST = 1e15  # no sum of squares of such coordinates overflows float32
+RUN = 8  # the slots that are measured, or sorted, together
+_DEEPEST = 16  # the longest run that is merged in one network
+_MOST_MIRRORED = 1024  # slots; the strips of more would not stay in the cache
+_FEWEST_MIRRORED = 4  # features; fewer are quicker to measure again
 
 
 class References(NamedTuple):
-    """Training rows by class, each class padded to a multiple of four slots.
+    """Training rows by class, in slots that fill whole vectors.
 
-    A slot's row is ``rows.index[slot]``. Padding has weight 0, and an infinite ``handicap``
-    that is added to its distances.
+    A slot's row is ``rows.index[slot]``, and ``slot_of`` leads back from a position in y. Slots
+    in ``padding`` have weight 0, and are infinitely far away.
     """
 
     rows: Rows
     bounds: Array
     source: Array
+    slot_of: Array
     weights: Array
-    handicap: Array
+    padding: Array
 
     @classmethod
-    def of(cls, rows: Rows, y: Array, n_classes: int, weights: Array) -> "References":
-        """Lay out the rows. ``source`` maps each slot back to its position in ``y``."""
+    def of(cls, rows: Rows, y: Array, n_classes: int, weights: Array, step: int) -> "References":
+        """Pad each class to a multiple of ``step``. ``source`` is each slot's position in y."""
         classes = y if n_classes else np.zeros(len(y), int)
         counts = np.bincount(classes, minlength=n_classes)
-        bounds = np.concatenate([[0], np.cumsum(counts + -counts % 4)])
-        is_real = np.arange(bounds[-1]) < (bounds[:-1] + counts).repeat(np.diff(bounds))
-        source = np.zeros(bounds[-1], int)
-        source[is_real] = np.argsort(classes, kind="stable")
-        return cls(
-            rows._replace(index=frozen(rows.index[source])),
-            bounds,
-            source,
-            (weights[source] * is_real).astype(np.float32),
-            np.where(is_real, np.float32(0), FAR),
-        )
+        bounds = np.concatenate([[0], np.cumsum(counts + -counts % step)])
+        slot_of = np.empty(len(y), int)
+        gaps = bounds[1:] - np.cumsum(counts) - -counts % step
+        slot_of[np.argsort(classes, kind="stable")] = np.arange(len(y)) + gaps.repeat(counts)
+        source = np.zeros(whole_vectors(bounds[-1]), int)
+        slot_weights, is_padding = np.zeros(len(source), np.float32), np.ones(len(source), bool)
+        source[slot_of], slot_weights[slot_of] = np.arange(len(y)), weights
+        is_padding[slot_of] = False
+        rows = rows._replace(index=frozen(rows.index[source]))
+        return cls(rows, bounds, source, slot_of, slot_weights, np.flatnonzero(is_padding))
 
 
-def query_scratch(*shape: int) -> Array:
-    """Return aligned float32 zeros of shape (*shape, QUERIES)."""
-    return lane_scratch(*shape).view(np.float32)
+def whole_vectors(count: int) -> int:
+    """Round a number of rows up to a multiple of `QUERIES`."""
+    return count + -count % QUERIES
 
 
-def coordinate_scratch(width: int, n_rows: int) -> Array:
-    """Return room for `gather_coordinates`, with the rows padded to whole vectors."""
-    return query_scratch(width, -(-n_rows // QUERIES)).reshape(width, -1)
+def singles(*shape: int) -> Array:
+    """Return aligned float32 zeros."""
+    return aligned_zeros(shape, np.float32)
 
 
-def best_scratch(depth: int) -> Array:
-    """Return room for at least ``depth`` smallest distances."""
-    return query_scratch(depth + -depth % 4)
+def strip_scratch(n_slots: int, are_queries: bool) -> Array:
+    """Return one strip, or one for each vector of slots if `measure` can reuse them."""
+    is_mirrored = are_queries and n_slots <= _MOST_MIRRORED
+    return singles(n_slots // QUERIES if is_mirrored else 1, n_slots, QUERIES)
+
+
+def best_scratch(depth: int, *count: int) -> Array:
+    """Return room for the ``depth`` smallest distances, or for ``count`` such lists."""
+    return singles(*count, depth + -depth % _DEEPEST, QUERIES)
 
 
 @subroutine
 def gather_coordinates(rows: Rows, features: Array, is_scaled: bool, out: Array) -> float:
-    """Fill ``out[a, i]`` with centred coordinates, and return the unit of unscaled ones."""
-    unit = 0.0
-    for j in features:
-        unit = max(unit, rows.scale[j])
+    """Fill ``out[a, i]`` with centred coordinates, and return the factor on unscaled ones."""
+    shared = np.inf
+    for j in features[: len(features) * (not is_scaled)]:
+        shared = min(shared, 1 / rows.scale[j])
     for a, j in enumerate(features):
-        center, factor = rows.center[j], 1 / (rows.scale[j] if is_scaled else unit)
-        for i in range(len(rows.index)):
-            value = (item(rows.columns, (j, rows.index[i])) - center) * factor
-            out[a, i] = min(max(value, -_LARGEST), _LARGEST)
-    return unit
+        # Written without min, LLVM would turn each multiplication back into a division.
+        center, factor = rows.center[j], min(shared, 1 / rows.scale[j])
+        coordinates = out[a]
+        for i in range(uint64(len(rows.index))):
+            coordinates[i] = (item(rows.columns, (j, rows.index[i])) - center) * factor
+        for i in range(0, len(rows.index), QUERIES):
+            store(out, (a, i), minimum(maximum(load(out, (a, i)), -_LARGEST), _LARGEST))
+    return shared
 
 
 @subroutine
-def _merge(best: Array, at: int, x0: Lanes, x1: Lanes, x2: Lanes, x3: Lanes) -> tuple[Lanes, ...]:
-    """Merge four sorted values with ``best[at : at + 4]``, and return the four largest."""
-    b0, x0 = ordered(load(best, (at,)), x0)
-    b1, x1 = ordered(load(best, (at + 1,)), x1)
-    b2, x2 = ordered(load(best, (at + 2,)), x2)
-    b3, x3 = ordered(load(best, (at + 3,)), x3)
-    b2, x0 = ordered(b2, x0)
-    b3, x1 = ordered(b3, x1)
-    b1, b2 = ordered(b1, b2)
-    b3, x0 = ordered(b3, x0)
-    x1, x2 = ordered(x1, x2)
-    store(best, (at,), b0)
-    store(best, (at + 1,), b1)
-    store(best, (at + 2,), b2)
-    store(best, (at + 3,), b3)
-    return x0, x1, x2, x3
+def gather_points(references: References, features: Array, is_scaled: bool, out: Array) -> float:
+    """Do as `gather_coordinates` does, for the slots."""
+    shared = gather_coordinates(references.rows, features, is_scaled, out)
+    for slot in references.padding:
+        out[0, slot] = FAR
+    return shared
 
 
 @subroutine
-def search(
-    queries: Array,
-    first: int,
-    query_fold: Array,
-    points: Array,
-    fold: Array,
-    handicap: Array,
-    start: int,
-    stop: int,
-    size: int,
-    distances: Array,
-    best: Array,
-) -> None:
-    """Measure 16 queries against slots ``start:stop``, skipping those in a query's own fold.
+def _squared(query: Lanes, point: float) -> Lanes:
+    difference = query - point
+    return difference * difference
 
-    ``distances[slot]`` gets the squared distances, and ``best`` the smallest of them, sorted.
+
+@subroutine
+def measure(queries: Array, first: int, points: Array, size: int, strips: Array) -> int:
+    """Fill a strip for the queries from ``first``, and return which. Fill several in order.
+
+    The queries are then the points, and distances to earlier ones are read from their strips.
     """
-    for at in range(len(best)):
-        store(best, (at,), FAR)
-    own = load(query_fold, (first,))
-    for j in range(start, stop, 4):
-        x0 = where_equal(own, item(fold, (j,)), FAR, splat(item(handicap, (j,))))
-        x1 = where_equal(own, item(fold, (j + 1,)), FAR, splat(item(handicap, (j + 1,))))
-        x2 = where_equal(own, item(fold, (j + 2,)), FAR, splat(item(handicap, (j + 2,))))
-        x3 = where_equal(own, item(fold, (j + 3,)), FAR, splat(item(handicap, (j + 3,))))
+    is_mirrored = len(strips) > 1 and size >= _FEWEST_MIRRORED
+    known = first * is_mirrored
+    strip = strips[known // QUERIES]
+    for earlier in range(known // QUERIES):
+        store_run(strip, earlier * QUERIES, transposed(load_run(strips[earlier], first, QUERIES)))
+    for j in range(known, len(strip), RUN):
+        x0 = x1 = x2 = x3 = x4 = x5 = x6 = x7 = splat(np.float32(0))
         for a in range(size):
             query = load(queries, (a, first))
-            d0, d1 = query - item(points, (a, j)), query - item(points, (a, j + 1))
-            d2, d3 = query - item(points, (a, j + 2)), query - item(points, (a, j + 3))
-            x0, x1, x2, x3 = x0 + d0 * d0, x1 + d1 * d1, x2 + d2 * d2, x3 + d3 * d3
-        store(distances, (j,), x0)
-        store(distances, (j + 1,), x1)
-        store(distances, (j + 2,), x2)
-        store(distances, (j + 3,), x3)
-        x0, x1 = ordered(x0, x1)
-        x2, x3 = ordered(x2, x3)
-        x0, x2 = ordered(x0, x2)
-        x1, x3 = ordered(x1, x3)
-        x1, x2 = ordered(x1, x2)
-        for at in range(0, len(best), 4):
-            x0, x1, x2, x3 = _merge(best, at, x0, x1, x2, x3)
+            x0 += _squared(query, item(points, (a, j)))
+            x1 += _squared(query, item(points, (a, j + 1)))
+            x2 += _squared(query, item(points, (a, j + 2)))
+            x3 += _squared(query, item(points, (a, j + 3)))
+            x4 += _squared(query, item(points, (a, j + 4)))
+            x5 += _squared(query, item(points, (a, j + 5)))
+            x6 += _squared(query, item(points, (a, j + 6)))
+            x7 += _squared(query, item(points, (a, j + 7)))
+        store_run(strip, j, (x0, x1, x2, x3, x4, x5, x6, x7))
+    return known // QUERIES
+
+
+def _keeper(width: int) -> Callable[[Array, Array], None]:
+    @subroutine
+    def keep(distances: Array, best: Array) -> None:
+        """Do as `select` does, for a constant depth that stays in registers."""
+        held = load_run(best, 0, width)
+        for j in range(0, len(distances), RUN):
+            held = merge(held, sort(load_run(distances, j, RUN)))[0]
+        store_run(best, 0, held)
+
+    return keep
+
+
+_keep_6, _keep_12, _keep_deepest = map(_keeper, (6, 12, _DEEPEST))
+
+
+@subroutine
+def select(distances: Array, depth: int, best: Array) -> None:
+    """Fill ``best`` with the ``depth`` smallest of whole runs of distances, in order."""
+    for at in range(max(depth + -depth % RUN, _DEEPEST)):
+        store(best, (at,), FAR)
+    if depth <= 6:
+        _keep_6(distances, best)
+    elif depth <= 12:
+        _keep_12(distances, best)
+    elif depth <= _DEEPEST:
+        _keep_deepest(distances, best)
+    else:
+        for j in range(0, len(distances), RUN):
+            run = sort(load_run(distances, j, RUN))
+            for at in range(0, depth, RUN):
+                smallest, run = merge(load_run(best, at, RUN), run)
+                store_run(best, at, smallest)

@@ -1,6 +1,6 @@
 """A short vector type for numba, with arithmetic that reads like scalar code.
 
-A `Lanes` value is 8 float64 or 16 float32 numbers that stay in registers. LLVM maps it to
+A `Lanes` value is 8 float64 numbers, or 8 or 16 float32, that stay in registers. LLVM maps it to
 whatever the processor has. Scalars mix freely with it: ``2.0 * load(a, (i, 0)) + 1.0``.
 """
 
@@ -11,11 +11,14 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
 Lanes: TypeAlias = Any
+_FLAGS = "contract", "nsz"  # so that adding a masked value is one instruction where there is one
 DOUBLES = 8
-SINGLES = 16
+# One register. Sorting keeps some twenty vectors alive, and wider ones would not fit.
+SINGLES = 16 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 8
 
 
 class LanesType(types.Type):
@@ -34,7 +37,7 @@ class _LanesModel(models.PrimitiveModel):
 
 
 def _lanes_of(dtype: Any) -> LanesType:
-    return LanesType(dtype, 512 // dtype.bitwidth)
+    return LanesType(dtype, DOUBLES if dtype.bitwidth == 64 else SINGLES)
 
 
 def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: LanesType) -> Any:
@@ -53,12 +56,20 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, target: Any)
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, args[0])
     shape = cgutils.unpack_tuple(builder, array.shape)
+    positions = [
+        context.cast(builder, value, kind, types.intp)
+        for value, kind in zip(cgutils.unpack_tuple(builder, args[1]), index_type, strict=True)
+    ]
     offset = context.get_constant(types.intp, 0)
-    for axis, value in enumerate(cgutils.unpack_tuple(builder, args[1])):
-        position = context.cast(builder, value, index_type[axis], types.intp)
-        offset = builder.add(builder.mul(offset, shape[axis]), position)
-    if len(index_type) < array_type.ndim:
+    for length, position in zip(shape, positions, strict=False):
+        offset = builder.add(builder.mul(offset, length), position)
+    if len(positions) < array_type.ndim:
         offset = builder.mul(offset, offset.type(_lanes_of(array_type.dtype).count))
+        positions.append(offset.type(0))
+    if context.enable_boundscheck:
+        last = builder.add(positions[-1], offset.type(getattr(target, "count", 1) - 1))
+        for position, length in zip([*positions, last], [*shape, shape[-1]], strict=True):
+            cgutils.do_boundscheck(context, builder, position, length)
     return builder.bitcast(builder.gep(array.data, [offset]), target.as_pointer())
 
 
@@ -125,7 +136,7 @@ def _typed(emit: Callable[..., Any], *kinds: Any) -> Any:
 def _define_operator(instruction: str, *operators: Any) -> None:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
-        return _typed(lambda ir_, x, y: getattr(ir_, instruction)(x, y, flags=["contract"]), a, b)
+        return _typed(lambda ir_, x, y: getattr(ir_, instruction)(x, y, flags=_FLAGS), a, b)
 
     def select(a, b):  # type: ignore[no-untyped-def]  # numba compares the two signatures
         if isinstance(a, LanesType) or isinstance(b, LanesType):
@@ -146,8 +157,10 @@ def _where_less(builder: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), then, otherwise)
 
 
-def _integers_like(vector: Any) -> Any:
-    return ir.VectorType(ir.IntType(512 // vector.type.count), vector.type.count)
+def integers_like(vector: Any) -> Any:
+    """Return the LLVM type that reads the bits of a vector as integers."""
+    bits = 64 if vector.type.element == ir.DoubleType() else 32
+    return ir.VectorType(ir.IntType(bits), vector.type.count)
 
 
 @intrinsic
@@ -191,20 +204,6 @@ def minimum(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def ordered(_: Any, a: Any, b: Any) -> Any:
-    """Return (smaller, larger) of two non-negative values, compared as integers for speed."""
-    pair = types.UniTuple(a, 2)
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        x, y = (builder.bitcast(value, _integers_like(value)) for value in args)
-        less = builder.icmp_signed("<", x, y)
-        values = builder.select(less, x, y), builder.select(less, y, x)
-        return context.make_tuple(builder, pair, [builder.bitcast(v, args[0].type) for v in values])
-
-    return pair(a, b), generate
-
-
-@intrinsic
 def sqrt(_: Any, a: Any) -> Any:
     """Return the square root."""
 
@@ -221,7 +220,7 @@ def shift_bits(_: Any, a: Any, places: Any) -> Any:
     """Shift the bit pattern left by ``places``, or right if that is negative."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(args[0], _integers_like(args[0]))
+        bits = builder.bitcast(args[0], integers_like(args[0]))
         shift = builder.shl if places.literal_value > 0 else builder.lshr
         amount = ir.Constant(bits.type, [abs(places.literal_value)] * a.count)
         return builder.bitcast(shift(bits, amount), args[0].type)
@@ -234,7 +233,7 @@ def or_bits(_: Any, a: Any, b: Any) -> Any:
     """Return the union of two bit patterns."""
 
     def emit(builder: Any, x: Any, y: Any) -> Any:
-        integers = _integers_like(x)
+        integers = integers_like(x)
         union = builder.or_(builder.bitcast(x, integers), builder.bitcast(y, integers))
         return builder.bitcast(union, x.type)
 

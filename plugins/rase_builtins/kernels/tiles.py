@@ -32,6 +32,7 @@ from rase_core.protocols.target import Method
 
 LANES = DOUBLES
 _ROWS_IN_CACHE = 256
+_CACHE_LINE = 64
 PREDICT, PROBA, LOG_PROBA = range(3)
 MODES = {"predict": PREDICT, "predict_proba": PROBA, "predict_log_proba": LOG_PROBA}
 
@@ -97,11 +98,16 @@ def row_scratch(n_rows: int, width: int) -> Array:
 
 
 def lane_scratch(*shape: int) -> Array:
-    """Return zeros of shape (*shape, LANES) in which no vector straddles two cache lines."""
-    size = prod(shape) * LANES
-    buffer = np.zeros(size + LANES)
-    start = -buffer.ctypes.data // 8 % LANES
-    return buffer[start : start + size].reshape(*shape, LANES)
+    """Return aligned zeros of shape (*shape, LANES)."""
+    return aligned_zeros((*shape, LANES), np.float64)
+
+
+def aligned_zeros(shape: tuple[int, ...], dtype: type) -> Array:
+    """Return zeros in which no vector straddles two cache lines."""
+    size = prod(shape)
+    buffer: Array = np.zeros(size + _CACHE_LINE, dtype)
+    start = -buffer.ctypes.data % _CACHE_LINE // buffer.itemsize
+    return buffer[start : start + size].reshape(shape)
 
 
 class Output(NamedTuple):

@@ -8,14 +8,16 @@ import numpy as np
 
 from rase_builtins.kernels.moments import spread
 from rase_builtins.kernels.neighbours import (
+    RUN,
     References,
     best_scratch,
-    coordinate_scratch,
-    query_scratch,
+    singles,
+    strip_scratch,
+    whole_vectors,
 )
 from rase_builtins.kernels.tiles import Output, Rows, check_width
 from rase_builtins.learners import knn_kernel
-from rase_builtins.learners.knn_kernel import WEIGHTINGS, Ballot, Scratch
+from rase_builtins.learners.knn_kernel import MOST_SETTINGS, WEIGHTINGS, Ballot, Queries, Scratch
 from rase_core.arrays import Array, frozen
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Table
@@ -63,8 +65,7 @@ class KNNModels(TableModels, Storable):
         queries = Table.of(table.take(self.used))
         return _vote(
             _Electorate.of(training, self.y, self.n_classes, self.weights),
-            Rows(queries.columns, queries.index, center, scale),
-            None,
+            _new_rows(Rows(queries.columns, queries.index, center, scale)),
             self.batch,
             self.n_neighbors,
             self.is_scaled,
@@ -161,10 +162,16 @@ class KNN(Learner):
 
     def out_of_fold(self, data: Data, batch: Batch, fold: Array, method: Method) -> Array:
         """Search all the rows once, skipping those in the query's fold."""
+        return self._vote_among(data, batch, _held_out(data, fold), method)
+
+    def leave_one_out(self, data: Data, batch: Batch, method: Method) -> Array:
+        """Search all the rows once, skipping the query itself."""
+        return self._vote_among(data, batch, data.memo(_each_held_out), method)
+
+    def _vote_among(self, data: Data, batch: Batch, queries: Queries, method: Method) -> Array:
         return _vote(
             data.memo(_electorate),
-            Rows.of(data),
-            fold,
+            queries,
             batch,
             self._n_neighbors(data, batch),
             bool(self.scale),
@@ -180,60 +187,75 @@ class _Electorate:
     references: References
     n_classes: int
     votes: Array
-    spans: Array
+    are_votes_equal: bool
     response_center: float
     response_scale: float
 
     @classmethod
     def of(cls, rows: Rows, y: Array, n_classes: int, weights: Array) -> "_Electorate":
-        references = References.of(rows, y, n_classes, weights)
-        bounds, votes = references.bounds, references.weights
+        references = References.of(rows, y, n_classes, weights, RUN if n_classes == 2 else 4)
+        votes = references.weights
         if n_classes:
-            spans = np.column_stack([bounds[:-1], bounds[1:]])
-            return cls(references, n_classes, np.tile(votes, (n_classes, 1)), spans, 0.0, 1.0)
+            return cls(references, n_classes, votes[None], not np.ptp(weights), 0.0, 1.0)
         center, scale = y.mean(), spread(y)
         votes = np.array([votes * (y[references.source] - center) / scale, votes], np.float32)
-        return cls(references, 0, votes, np.array([bounds, bounds]), center, scale)
+        return cls(references, 0, votes, False, center, scale)
 
 
 def _electorate(data: Data) -> _Electorate:
     return _Electorate.of(Rows.of(data), data.y, data.n_classes, data.weights)
 
 
+def _new_rows(rows: Rows) -> Queries:
+    count = len(rows.index)
+    no_spans = np.zeros((whole_vectors(count), 2), int)
+    return Queries(rows, np.arange(count), np.zeros(0, int), no_spans)
+
+
+def _each_held_out(data: Data) -> Queries:
+    return _held_out(data, np.arange(data.n_samples))
+
+
+def _held_out(data: Data, fold: Array) -> Queries:
+    """Return the slots as queries, none of which hears its own fold."""
+    references = data.memo(_electorate).references
+    rows, slot_of, counts = references.rows, references.slot_of, np.bincount(fold)
+    spans = np.zeros((len(references.source), 2), int)
+    spans[slot_of, 1] = counts.cumsum()[fold]
+    spans[slot_of, 0] = spans[slot_of, 1] - counts[fold]
+    return Queries(rows._replace(index=rows.index[:0]), slot_of, slot_of[fold.argsort()], spans)
+
+
 def _vote(
     electorate: _Electorate,
-    queries: Rows,
-    fold: Array | None,
+    queries: Queries,
     batch: Batch,
     n_neighbors: Array,
     is_scaled: bool,
     weighting: str,
     method: Method,
 ) -> Array:
-    """Predict the queries. With ``fold``, they are the training rows themselves."""
     references, n_classes, votes = electorate.references, electorate.n_classes, electorate.votes
-    n_rows, n_slots = len(queries.index), len(references.source)
+    n_slots, n_queries = len(references.source), len(queries.spans)
+    points, are_slots = singles(batch.width, n_slots), len(queries.silenced) > 0
     scratch = Scratch(
-        coordinate_scratch(batch.width, n_slots),
-        coordinate_scratch(batch.width, n_rows),
-        query_scratch(n_slots),
-        best_scratch(int(n_neighbors.max())),
-        query_scratch(len(votes) + 1),
+        points,
+        points if are_slots else singles(batch.width, n_queries),
+        strip_scratch(n_slots, are_slots),
+        best_scratch(int(n_neighbors.max()), 2),
+        singles(MOST_SETTINGS, n_classes or 2, n_queries),
+        singles(n_queries),
     )
-    slot_fold = np.zeros(n_slots, np.float32)
-    query_fold = np.full(scratch.queries.shape[1], -1, np.float32)
-    if fold is not None:
-        slot_fold[:], query_fold[:n_rows] = fold[references.source], fold
     if method == "predict" and n_classes:
         # Tied votes are settled by a trace of noise on each row, not by the order of the classes.
         votes = votes * (1 + 1e-4 * (references.source * 0.6180339887 % 1)).astype(np.float32)
-    out = Output.empty(method, len(batch), n_classes, n_rows)
+    is_even = electorate.are_votes_equal and weighting == "uniform"
+    is_duel = is_even and method == "predict" and n_classes == 2 and bool((n_neighbors % 2).all())
+    out = Output.empty(method, len(batch), n_classes, len(queries.position))
     knn_kernel.vote(
         references,
-        slot_fold,
-        Ballot(votes, electorate.spans, not n_classes, WEIGHTINGS.index(weighting)),
+        Ballot(votes, references.bounds, not n_classes, is_duel, WEIGHTINGS.index(weighting)),
         queries,
-        query_fold,
         frozen(batch.features),
         frozen(batch.sizes),
         frozen(n_neighbors, np.int64),

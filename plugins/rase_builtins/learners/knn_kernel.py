@@ -1,17 +1,39 @@
 """The kNN kernel: one search for all the settings of a subspace, then a vote for each."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import int64
+from numba import uint64
 
 from rase_builtins.kernels.jit import kernel, subroutine
-from rase_builtins.kernels.neighbours import QUERIES, References, gather_coordinates, search
-from rase_builtins.kernels.simd import Lanes, item, load, minimum, splat, sqrt, store, where_less
+from rase_builtins.kernels.neighbours import (
+    FAR,
+    QUERIES,
+    References,
+    gather_coordinates,
+    gather_points,
+    measure,
+    select,
+)
+from rase_builtins.kernels.simd import (
+    Lanes,
+    all_above,
+    item,
+    load,
+    maximum,
+    minimum,
+    splat,
+    sqrt,
+    store,
+    where_less,
+)
 from rase_builtins.kernels.tiles import Output, Rows
 from rase_core.arrays import Array
 
 WEIGHTINGS = ("uniform", "distance", "tapered")
+MOST_SETTINGS = 8  # that share one search
+_MOST_FAILED_DUELS = 3  # on one subspace; in discrete columns nearly all would meet a tie
 _UNIFORM, _BY_DISTANCE = 0, 1
 # Distances that differ only by float32 rounding are ties.
 _TIE = np.float32(1 + 2e-5)
@@ -23,134 +45,185 @@ _ZERO = np.float32(0)
 
 
 class Ballot(NamedTuple):
-    """What each slot adds to each tally: ``votes[tally, slot]`` over ``spans[tally]``.
+    """What the slots add to the tallies. Each adds its weight w to its class.
 
-    Classes have a tally each. A numeric response has two, of w y and of w.
+    A numeric response has two tallies and two rows of ``votes``, w y and w. With ``is_duel`` there
+    are two classes, an odd number of equal votes, and only the winner is wanted.
     """
 
     votes: Array
-    spans: Array
+    bounds: Array
     is_numeric: bool
+    is_duel: bool
     weighting: int
 
 
+class Queries(NamedTuple):
+    """The rows to predict. Row i is query ``position[i]``, and ``rows`` is empty if they are slots.
+
+    Query q does not hear the slots ``silenced[spans[q, 0] : spans[q, 1]]``.
+    """
+
+    rows: Rows
+    position: Array
+    silenced: Array
+    spans: Array
+
+
 class Scratch(NamedTuple):
-    """The kernel's working arrays."""
+    """The kernel's working arrays. ``tallies`` is by setting, tally and query."""
 
     points: Array
     queries: Array
-    distances: Array
+    strips: Array
     best: Array
     tallies: Array
+    outcome: Array
 
 
 @subroutine
-def _tally(distances: Array, votes: Array, start: int, stop: int, reach: Lanes) -> Lanes:
-    t0 = t1 = t2 = t3 = splat(_ZERO)
-    for j in range(start, stop, 4):
-        t0 = where_less(load(distances, (j,)), reach, t0 + item(votes, (j,)), t0)
-        t1 = where_less(load(distances, (j + 1,)), reach, t1 + item(votes, (j + 1,)), t1)
-        t2 = where_less(load(distances, (j + 2,)), reach, t2 + item(votes, (j + 2,)), t2)
-        t3 = where_less(load(distances, (j + 3,)), reach, t3 + item(votes, (j + 3,)), t3)
-    return (t0 + t1) + (t2 + t3)
+def _reach(distance: Lanes) -> Lanes:
+    """Return the bound below which rows tie with this distance, or are nearer."""
+    return minimum(distance * _TIE + _TINY, _FINITE)
 
 
 @subroutine
-def _tally_by_distance(
-    distances: Array, votes: Array, start: int, stop: int, reach: Lanes
-) -> Lanes:
-    total = splat(_ZERO)
-    for j in range(start, stop):
-        distance = load(distances, (j,))
-        total = where_less(distance, reach, total + votes[j] / sqrt(distance + _TINY), total)
-    return total
+def _uniform(distance: Lanes, reach: Lanes, vote: float) -> Lanes:
+    return where_less(distance, reach, vote, _ZERO)
 
 
 @subroutine
-def _tally_tapered(distances: Array, votes: Array, start: int, stop: int, reach: Lanes) -> Lanes:
-    even = odd = splat(_ZERO)
-    slope = _TAPER / reach
-    for j in range(start, stop, 2):
-        d0, d1 = load(distances, (j,)), load(distances, (j + 1,))
-        w0, w1 = _ONE - slope * d0, _ONE - slope * d1
-        even = where_less(d0, reach, even + w0 * item(votes, (j,)), even)
-        odd = where_less(d1, reach, odd + w1 * item(votes, (j + 1,)), odd)
-    return even + odd
+def _by_distance(distance: Lanes, reach: Lanes, vote: float) -> Lanes:
+    return where_less(distance, reach, _ONE / sqrt(distance + _TINY), _ZERO) * vote
 
 
 @subroutine
-def _emit(tallies: Array, is_numeric: bool, b: int, first: int, out: Output) -> None:
-    """Write one vector of queries' tallies as classes, shares or weighted means."""
-    count = min(QUERIES, out.labels.shape[1] - first)
-    n_tallies = len(tallies) - 1
-    top, best, total = load(tallies, (0,)), splat(_ZERO), load(tallies, (0,))
-    for k in range(1, n_tallies):
-        tally = load(tallies, (k,))
-        best, top = where_less(top, tally, k, best), where_less(top, tally, tally, top)
-        total = tally if is_numeric else total + tally
+def _tapered(distance: Lanes, reach: Lanes, vote: float) -> Lanes:
+    return where_less(distance, reach, _ONE - _TAPER / reach * distance, _ZERO) * vote
+
+
+def _counter(heard: Callable[[Lanes, Lanes, float], Lanes]) -> Callable[..., None]:
+    @subroutine
+    def count(strip: Array, ballot: Ballot, best: Array, ks: Array, first: int, out: Array) -> None:
+        """Fill ``out[setting, tally]`` for one vector of queries."""
+        votes = ballot.votes
+        for setting, n_neighbors in enumerate(ks):
+            reach = _reach(load(best, (n_neighbors - 1,)))
+            if ballot.is_numeric:
+                t0 = t1 = t2 = t3 = splat(_ZERO)
+                for j in range(0, len(strip), 2):
+                    even, odd = load(strip, (j,)), load(strip, (j + 1,))
+                    t0 += heard(even, reach, item(votes, (0, j)))
+                    t1 += heard(odd, reach, item(votes, (0, j + 1)))
+                    t2 += heard(even, reach, item(votes, (1, j)))
+                    t3 += heard(odd, reach, item(votes, (1, j + 1)))
+                store(out, (setting, 0, first), t0 + t1)
+                store(out, (setting, 1, first), t2 + t3)
+                continue
+            for k in range(out.shape[1]):
+                t0 = t1 = t2 = t3 = splat(_ZERO)
+                for j in range(item(ballot.bounds, (k,)), item(ballot.bounds, (k + 1,)), 4):
+                    t0 += heard(load(strip, (j,)), reach, item(votes, (0, j)))
+                    t1 += heard(load(strip, (j + 1,)), reach, item(votes, (0, j + 1)))
+                    t2 += heard(load(strip, (j + 2,)), reach, item(votes, (0, j + 2)))
+                    t3 += heard(load(strip, (j + 3,)), reach, item(votes, (0, j + 3)))
+                store(out, (setting, k, first), (t0 + t1) + (t2 + t3))
+
+    return count
+
+
+_count_uniform, _count_by_distance, _count_tapered = map(
+    _counter, (_uniform, _by_distance, _tapered)
+)
+
+
+@subroutine
+def _duel(best: Array, ks: Array, coordinate: Lanes, first: int, out: Array) -> bool:
+    """Give each query to a class without counting, and return False if a tie might change that.
+
+    Of 2 m - 1 neighbours, most belong to the class whose own m-th, in ``best[k]``, is nearer.
+    """
+    for setting, n_neighbors in enumerate(ks):
+        middle = n_neighbors // 2
+        d0, d1 = load(best, (0, middle)), load(best, (1, middle))
+        enough = minimum(d0, d1)
+        if middle:
+            before = where_less(d0, d1, load(best, (1, middle - 1)), load(best, (0, middle - 1)))
+            enough = maximum(enough, before)
+        margin = where_less(enough, FAR, maximum(d0, d1) - _reach(enough), _ZERO)
+        if not all_above(where_less(coordinate, FAR, margin, _ONE), _ZERO):  # but for padding
+            return False
+        store(out, (setting, 0, first), where_less(d0, d1, _ONE, _ZERO))
+        store(out, (setting, 1, first), where_less(d0, d1, _ZERO, _ONE))
+    return True
+
+
+@subroutine
+def _emit(
+    tallies: Array, is_numeric: bool, position: Array, outcome: Array, b: int, out: Output
+) -> None:
+    """Write one model's tallies as classes, shares or weighted means."""
+    for first in range(0, len(outcome), QUERIES):
+        top, best, total = load(tallies, (0, first)), splat(_ZERO), load(tallies, (0, first))
+        for k in range(1, len(tallies)):
+            tally = load(tallies, (k, first))
+            best, top = where_less(top, tally, k, best), where_less(top, tally, tally, top)
+            total = tally if is_numeric else total + tally
+        store(outcome, (first,), best if len(out.labels) else total)
     if len(out.labels):
-        store(tallies, (n_tallies,), best)
-        labels = out.labels[b, first:]
-        for lane in range(count):
-            labels[lane] = np.int32(tallies[n_tallies, lane])
+        labels = out.labels[b]
+        for i in range(uint64(len(position))):
+            labels[i] = np.int32(item(outcome, (position[i],)))
         return
-    store(tallies, (n_tallies,), total)
     for k in range(out.values.shape[1]):
-        values = out.values[b, k, first:]
-        for lane in range(count):
-            values[lane] = np.float64(tallies[k, lane]) / np.float64(tallies[n_tallies, lane])
+        values = out.values[b, k]
+        for i in range(uint64(len(position))):
+            at = position[i]
+            values[i] = np.float64(item(tallies, (k, at))) / np.float64(item(outcome, (at,)))
 
 
 @kernel
 def vote(
     references: References,
-    fold: Array,
     ballot: Ballot,
-    rows: Rows,
-    query_fold: Array,
+    queries: Queries,
     features: Array,
     sizes: Array,
     n_neighbors: Array,
     is_scaled: bool,
-    scratch: Scratch,
+    s: Scratch,
     out: Output,
 ) -> None:
-    """Predict ``rows`` for each subspace. Consecutive equal subspaces share their search."""
-    points, queries, distances, best, tallies = scratch
-    start = 0
+    """Predict the queries for each subspace. Consecutive equal subspaces share their search."""
+    start, bounds = 0, ballot.bounds
     while start < len(sizes):
         stop, depth = start, 0
-        while stop < len(sizes) and _is_same(features, start, stop):
+        while stop < min(len(sizes), start + len(s.tallies)) and _is_same(features, start, stop):
             stop, depth = stop + 1, max(depth, n_neighbors[stop])
         subspace = features[start, : sizes[start]]
-        gather_coordinates(references.rows, subspace, is_scaled, points)
-        gather_coordinates(rows, subspace, is_scaled, queries)
-        for first in range(0, len(rows.index), QUERIES):
-            search(
-                queries,
-                first,
-                query_fold,
-                points,
-                fold,
-                references.handicap,
-                int64(0),
-                len(fold),
-                len(subspace),
-                distances,
-                best[: depth + -depth % 4],
-            )
-            for b in range(start, stop):
-                reach = minimum(load(best, (n_neighbors[b] - 1,)) * _TIE + _TINY, _FINITE)
-                for k in range(len(ballot.spans)):
-                    low, high = ballot.spans[k, 0], ballot.spans[k, 1]
-                    if ballot.weighting == _UNIFORM:
-                        tally = _tally(distances, ballot.votes[k], low, high, reach)
-                    elif ballot.weighting == _BY_DISTANCE:
-                        tally = _tally_by_distance(distances, ballot.votes[k], low, high, reach)
-                    else:
-                        tally = _tally_tapered(distances, ballot.votes[k], low, high, reach)
-                    store(tallies, (k,), tally)
-                _emit(tallies, ballot.is_numeric, b, first, out)
+        gather_points(references, subspace, is_scaled, s.points)
+        gather_coordinates(queries.rows, subspace, is_scaled, s.queries)
+        ks, attempts = n_neighbors[start:stop], _MOST_FAILED_DUELS * ballot.is_duel
+        for first in range(0, len(s.outcome), QUERIES):
+            strip = s.strips[measure(s.queries, first, s.points, len(subspace), s.strips)]
+            for lane in range(QUERIES):
+                for at in range(queries.spans[first + lane, 0], queries.spans[first + lane, 1]):
+                    strip[uint64(item(queries.silenced, (at,))), lane] = FAR
+            if attempts:
+                for k in range(2):
+                    select(strip[bounds[k] : bounds[k + 1]], depth // 2 + 1, s.best[k])
+                if _duel(s.best, ks, load(s.queries, (0, first)), first, s.tallies):
+                    continue
+                attempts -= 1
+            select(strip, depth, s.best[0])
+            if ballot.weighting == _UNIFORM:
+                _count_uniform(strip, ballot, s.best[0], ks, first, s.tallies)
+            elif ballot.weighting == _BY_DISTANCE:
+                _count_by_distance(strip, ballot, s.best[0], ks, first, s.tallies)
+            else:
+                _count_tapered(strip, ballot, s.best[0], ks, first, s.tallies)
+        for b in range(start, stop):
+            _emit(s.tallies[b - start], ballot.is_numeric, queries.position, s.outcome, b, out)
         start = stop
 
 
