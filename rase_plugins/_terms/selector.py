@@ -225,9 +225,8 @@ class RandomProjectionTermSelector(
             )
             logged = {name: describe(value) for name, value in settings.items()}
             logged |= {"n_candidates": self.n_candidates_, "n_runs": self.n_runs_}
-            spec = {name: spec_of(value) for name, value in settings.items()} | {
-                "random_state": seed
-            }
+            spec = {name: spec_of(value) for name, value in settings.items()}
+            spec["random_state"] = seed
             reporter.start(logged, seed, {}, rows.shape, digest_of(rows, response, groups), spec)
             rng = np.random.default_rng(seed)
             test = ProjectionTest(
