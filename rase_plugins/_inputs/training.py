@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_class_weight
 from sklearn.utils.multiclass import check_classification_targets
@@ -14,8 +15,8 @@ from rase_builtins.targets import Classes, Numbers
 from rase_core.arrays import Array
 from rase_core.protocols.data import Data, Table, Validation
 from rase_core.protocols.prepare import prepare
-from rase_plugins._inputs.containers import listed
-from rase_plugins._inputs.features import check_features
+from rase_plugins._inputs.containers import check_dense_size, listed
+from rase_plugins._inputs.features import check_features, check_matrix
 from rase_plugins._inputs.labels import check_groups, check_same_order, check_target
 
 
@@ -34,8 +35,10 @@ def training_data(
     ``task_of`` gets y as it was given, and as an array.
     """
     check_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
-    X = check_features(estimator, X, reset=True)
-    given, y = y, check_target(y, len(X))
+    X = check_matrix(estimator, X, reset=True)
+    if issparse(X):
+        check_dense_size(X.shape)
+    given, y = y, check_target(y, X.shape[0])
     weights, class_weight = (
         _weights(sample_weight, len(y)),
         getattr(estimator, "class_weight", None),

@@ -1,7 +1,10 @@
 """Builds `Data` from validated arrays, in a form that ignores row order and redundant columns."""
 
+from itertools import chain
+from typing import Any
+
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, issparse
 from scipy.sparse.csgraph import connected_components
 
 from rase_core.arrays import Array, by_first_appearance, frozen
@@ -13,13 +16,15 @@ _MOST_LEVELS = 20  # a column with more values is a measurement, which does not 
 
 
 def prepare(
-    X: Array, y: Array, target: Target, weights: Array | None = None, groups: Array | None = None
+    X: Any, y: Array, target: Target, weights: Array | None = None, groups: Array | None = None
 ) -> Data:
     """Drop rows of weight zero, deal with copies, and put the rest in a canonical order.
 
     Copies of a row would leak across folds. Those that agree on y and on the group become one
-    weighted row, and those that do not are put in one group.
+    weighted row, and those that do not are put in one group. A sparse X is read in slabs, so the
+    only dense copy is the one that is returned.
     """
+    X = X.tocsc() if issparse(X) else X
     weights = np.ones(len(y)) if weights is None else weights
     labels = (*np.atleast_2d(y.T),) if groups is None else (groups, *np.atleast_2d(y.T))
     given_rows, repeats = _sort_rows(X, np.flatnonzero(weights), (weights, *labels))
@@ -53,11 +58,15 @@ def prepare(
     )
 
 
+def _block(X: Any, rows: Array, columns: slice) -> Array:
+    return X[:, columns][rows].toarray() if issparse(X) else X[rows, columns]
+
+
 def _equal_rows(a: Array, b: Array) -> Array:
     return ((a == b) | ((a != a) & (b != b))).all(axis=-1)
 
 
-def _sort_rows(X: Array, rows: Array, keys: tuple[Array, ...]) -> tuple[Array, Array]:
+def _sort_rows(X: Any, rows: Array, keys: tuple[Array, ...]) -> tuple[Array, Array]:
     """Sort rows lexicographically, and flag those that equal the one before.
 
     Only rows that are still tied meet the next columns, so most data needs one pass.
@@ -68,7 +77,7 @@ def _sort_rows(X: Array, rows: Array, keys: tuple[Array, ...]) -> tuple[Array, A
     while start < X.shape[1] and repeats.any():
         tied = np.flatnonzero(repeats | np.roll(repeats, -1))
         stop = start + max(1, min(start + 2, SLAB // len(tied), 1024))
-        block = X[rows[tied], start:stop]
+        block = _block(X, rows[tied], slice(start, stop))
         order = np.lexsort([*block.T[::-1], np.cumsum(~repeats)[tied]])
         rows[tied], block = rows[tied][order], block[order]
         repeats[tied[1:]] &= _equal_rows(block[1:], block[:-1])
@@ -76,11 +85,12 @@ def _sort_rows(X: Array, rows: Array, keys: tuple[Array, ...]) -> tuple[Array, A
     return rows, repeats
 
 
-def _repeat_by_chance(X: Array, distinct: Array) -> bool:
+def _repeat_by_chance(X: Any, distinct: Array) -> bool:
     """Tell discrete rows, of which some pair is expected to agree, from rows that were copied."""
     expected_pairs, seen = len(distinct) ** 2 / 2, set()
-    for column in X.T:
-        _, codes, counts = np.unique(column[distinct], return_inverse=True, return_counts=True)
+    blocks = (_block(X, distinct, at).T for at in slabs(X.shape[1], len(distinct)))
+    for column in chain.from_iterable(blocks):
+        _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
         if (pattern := codes.tobytes()) not in seen:
             seen.add(pattern)
             expected_pairs *= ((counts / len(distinct)) ** 2).sum()
@@ -98,14 +108,14 @@ def _joined(copies: Array, groups: Array | None) -> Array:
     return connected_components(links, directed=False)[1][copies]
 
 
-def _transpose(X: Array, rows: Array) -> tuple[Array, Array]:
+def _transpose(X: Any, rows: Array) -> tuple[Array, Array]:
     """Return the feature-major rows, and which columns are constant, if only but for rounding."""
     columns, constant = np.empty((X.shape[1], len(rows))), np.empty(X.shape[1], bool)
     rounding = {4: 4 * np.finfo(np.float32).eps, 8: 64 * np.finfo(float).eps}
     tolerance = rounding.get(X.dtype.itemsize, 0) if X.dtype.kind == "f" else 0
     for at in slabs(*columns.shape):
         block = columns[at]
-        np.add(X[rows, at].T, 0.0, out=block)  # adding zero turns -0.0 into 0.0
+        np.add(_block(X, rows, at).T, 0.0, out=block)  # adding zero turns -0.0 into 0.0
         low, high = block.min(axis=1), block.max(axis=1)
         is_flat = high - low <= tolerance * np.abs(high)
         block[is_flat] = low[is_flat, None]
