@@ -13,6 +13,7 @@ from rase_builtins.kernels.tiles import check_width
 from rase_core.arrays import Array
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.candidates import rival_shares
+from rase_core.protocols.column_rules import slabs
 from rase_core.protocols.data import Data, Table
 from rase_core.protocols.learner import Learner, TableModels
 from rase_core.protocols.storable import Storable
@@ -50,13 +51,9 @@ class GammaModels(TableModels, Storable):
         """Return classes or posterior probabilities."""
         check_width(table, self.n_features)
         x = np.maximum((table.take(self.used) - self.origin) / self.unit, self.floor).T
-        by_feature = (self.natural @ _statistics(x)).reshape(len(x), -1)
-        logits = (_membership(self.batch) @ by_feature).reshape(len(self.batch), -1, x.shape[1])
-        logits += self.log_prior[:, None]
-        if method == "predict":
-            return logits.argmax(axis=1)
-        normalise = softmax if method == "predict_proba" else log_softmax
-        return normalise(logits, axis=1).transpose(0, 2, 1)
+        return _posterior(
+            self.batch, self.natural @ _statistics(x), self.log_prior[:, None], method
+        )
 
 
 class Gamma(Learner):
@@ -86,6 +83,32 @@ class Gamma(Learner):
         by_feature = np.einsum("jks,jsa,ak->j", models.natural, means, contrast)
         return _membership(models.batch) @ by_feature
 
+    def leave_one_out(self, data: Data, batch: Batch, method: Method) -> Array:
+        """Fit each column to the sums of the statistics over the other rows."""
+        shares = (data.y[:, None] == np.arange(data.n_classes)) * data.weights[:, None]
+        totals = _sum_of_others(shares)
+        if not totals.all():  # a class would have no rows
+            return NotImplemented
+        models, prior = _fit(data, batch)[0], totals / totals.sum(axis=1, keepdims=True)
+        columns = ((data.take(models.used) - models.origin) / models.unit).T
+        log_density = np.empty((len(columns), data.n_classes, data.n_samples))
+        for at in slabs(len(columns), 3 * shares.size):
+            statistics = _statistics(columns[at]).transpose(1, 0, 2)
+            natural = _natural(_sum_of_others(statistics[..., None] * shares) / totals, prior)
+            log_density[at] = np.einsum("jiks,sji->jki", natural, statistics)
+        return _posterior(models.batch, log_density, np.log(prior.T), method)
+
+
+def _posterior(batch: Batch, log_density: Array, log_prior: Array, method: Method) -> Array:
+    """Predict from log densities by feature, class and row."""
+    sums = _membership(batch) @ log_density.reshape(len(log_density), -1)
+    logits = sums.reshape(len(batch), *log_density.shape[1:])
+    logits += log_prior
+    if method == "predict":
+        return logits.argmax(axis=1)
+    normalise = softmax if method == "predict_proba" else log_softmax
+    return normalise(logits, axis=1).transpose(0, 2, 1)
+
 
 def _statistics(x: Array) -> Array:
     return np.stack([np.ones_like(x), np.log(x), x], axis=1)
@@ -109,16 +132,29 @@ def _fit(data: Data, batch: Batch) -> tuple[GammaModels, Array]:
     # A class with no rows gets the pooled density, and a prior of zero.
     shares = ((data.y[:, None] == np.arange(data.n_classes)) | (prior == 0)) * data.weights[:, None]
     means = _statistics(((data.take(used) - origin) / unit).T) @ (shares / shares.sum(axis=0))
-    dispersion = np.log(means[:, 2]) - means[:, 1]
-    # As in QDA, a class in which a column is constant borrows the pooled spread.
-    pooled = np.maximum(dispersion @ prior, _SMALLEST_DISPERSION)[:, None]
-    shape = _shape_for(np.where(dispersion < _SMALLEST_DISPERSION, pooled, dispersion))
-    rate = shape / means[:, 2]
-    natural = np.stack([shape * np.log(rate) - gammaln(shape), shape - 1, -rate], axis=2)
+    natural = _natural(means.transpose(1, 0, 2), prior)
     with np.errstate(divide="ignore"):
         log_prior = np.log(prior)
     floor = (lowest - origin) / unit / 2
     return GammaModels(local, data.n_features, used, origin, unit, floor, natural, log_prior), means
+
+
+def _natural(means: Array, prior: Array) -> Array:
+    """Return the coefficients, in a new last axis, for the three statistics' means by class."""
+    dispersion = np.log(means[2]) - means[1]
+    # As in QDA, a class in which a column is constant borrows the pooled spread.
+    pooled = np.maximum((dispersion * prior).sum(axis=-1, keepdims=True), _SMALLEST_DISPERSION)
+    shape = _shape_for(np.where(dispersion < _SMALLEST_DISPERSION, pooled, dispersion))
+    rate = shape / means[2]
+    return np.stack([shape * np.log(rate) - gammaln(shape), shape - 1, -rate], axis=-1)
+
+
+def _sum_of_others(values: Array) -> Array:
+    """Sum all the rows but each one. Subtracting it from the total would fail for an outlier."""
+    others = np.zeros_like(values)
+    others[..., 1:, :] = values[..., :-1, :].cumsum(axis=-2)
+    others[..., :-1, :] += values[..., :0:-1, :].cumsum(axis=-2)[..., ::-1, :]
+    return others
 
 
 def _shape_for(dispersion: Array) -> Array:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rase_builtins.kernels.tiles import Rows, Tiles
+from rase_builtins.kernels.tiles import Output, Rows, Tiles
 from rase_builtins.learners import logistic_kernel
 from rase_builtins.learners.affine import AffineModels
 from rase_builtins.learners.logistic_kernel import Problem, Scratch
@@ -11,6 +11,10 @@ from rase_core.arrays import Array
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data
 from rase_core.protocols.learner import Learner
+from rase_core.protocols.target import Method
+
+# With less, a refit could stop near the whole fit, which has seen the row that is left out.
+_LEAST_WARM_RIDGE = 1e-4
 
 
 class Logistic(Learner):
@@ -64,8 +68,21 @@ class Logistic(Learner):
         """Return the deviance at which Newton's method stopped."""
         return self._solve(data, batch)[1]
 
-    def _solve(self, data: Data, batch: Batch) -> tuple[Array, Array]:
-        problem = Problem(
+    def leave_one_out(self, data: Data, batch: Batch, method: Method) -> Array:
+        """Refit without each row, starting one Newton step from the fit to all of them."""
+        problem = self._problem(data)
+        if problem.is_bounded or self.ridge < _LEAST_WARM_RIDGE:
+            return NotImplemented
+        whole, refit = (
+            Scratch.empty(data.n_samples, data.n_classes, batch.width + 1) for _ in range(2)
+        )
+        refit = refit._replace(z=whole.z, low=whole.low, high=whole.high)
+        out = Output.empty(method, len(batch), data.n_classes, data.n_samples)
+        logistic_kernel.leave_one_out(Rows.of(data), problem, Tiles.of(batch), whole, refit, out)
+        return out.result()
+
+    def _problem(self, data: Data) -> Problem:
+        return Problem(
             data.y,
             data.weights,
             np.arange(data.n_samples),
@@ -74,7 +91,9 @@ class Logistic(Learner):
             self.lower is not None or self.upper is not None,
             float(self.ridge),
         )
-        width = batch.width + 1
+
+    def _solve(self, data: Data, batch: Batch) -> tuple[Array, Array]:
+        problem, width = self._problem(data), batch.width + 1
         coefficients, deviance = np.zeros((len(batch), data.n_classes, width)), np.empty(len(batch))
         scratch = Scratch.empty(data.n_samples, data.n_classes, width)
         logistic_kernel.fit(
