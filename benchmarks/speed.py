@@ -1,6 +1,6 @@
-"""Whole fits beside RaSEn: B1 = 200, B2 = 500, one thread, warm cache, tracking off.
+"""Whole fits beside RaSEn: B1 = 200, B2 = 500, CPU time of one thread, warm cache, no tracking.
 
-RaSEn's time is linear in the number of groups, so it runs as many whole groups as fit in a few
+RaSEn's time is linear in the number of contests, so it runs as many whole contests as fit in a few
 seconds, and at least two, and is scaled up. Without RaSEn, a scikit-learn loop stands in.
 """
 
@@ -22,8 +22,9 @@ from threadpoolctl import threadpool_limits
 
 import rase_plugins as rase
 
-GROUPS = 200
+CONTESTS = 200
 SUPER = ("lda", "qda", "knn")
+OUR_SECONDS = 3
 PEER_SECONDS = 3
 CLASSIFIERS = [
     ("lda", "ric"),
@@ -79,14 +80,14 @@ def cases(folder):
 
 
 def our_seconds(estimator, X, y):
-    """Return the median of up to nine fits."""
+    """Return the median CPU time of up to nine fits."""
     estimator.set_params(tracking=False, verbose=False, random_state=0)
-    estimator.set_params(n_estimators=2).fit(X, y).set_params(n_estimators=GROUPS)
+    estimator.set_params(n_estimators=2).fit(X, y).set_params(n_estimators=CONTESTS)
     times = []
-    while len(times) < 9 and sum(times) < 1.5:
-        start = time.perf_counter()
+    while len(times) < 9 and sum(times) < OUR_SECONDS:
+        start = time.process_time()
         estimator.fit(X, y)
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return np.median(times)
 
 
@@ -99,17 +100,17 @@ def rasen_seconds(call, X, y, n_candidates):
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         np.savetxt(file.name, np.column_stack([X, y]), delimiter=",")
 
-        def run(n_groups):
+        def run(n_contests):
             script = Path(__file__).with_name("time_rasen.R")
-            command = ["Rscript", script, file.name, call, str(n_groups), str(n_candidates)]
+            command = ["Rscript", script, file.name, call, str(n_contests), str(n_candidates)]
             one_thread = os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
             done = subprocess.run(command, env=one_thread, capture_output=True, text=True)
-            return np.nan if done.returncode else float(done.stdout) / n_groups
+            return np.nan if done.returncode else float(done.stdout) / n_contests
 
-        per_group = run(2)
-        if per_group < PEER_SECONDS / 6:
-            per_group = run(min(int(PEER_SECONDS / per_group), GROUPS))
-    return per_group * GROUPS
+        per_contest = run(2)
+        if per_contest < PEER_SECONDS / 6:
+            per_contest = run(min(int(PEER_SECONDS / per_contest), CONTESTS))
+    return per_contest * CONTESTS
 
 
 def loop_seconds(estimator, X, y, n_candidates):
@@ -117,7 +118,7 @@ def loop_seconds(estimator, X, y, n_candidates):
     names, rng = list(estimator.zeta_), np.random.default_rng(0)
     if not set(names) <= set(STAND_INS):
         return np.nan
-    start = time.perf_counter()
+    start = time.process_time()
     for draw in range(60):
         model = STAND_INS[names[draw % len(names)]]
         if is_classifier(model) and isinstance(estimator, rase.RaSEScreener):
@@ -127,7 +128,7 @@ def loop_seconds(estimator, X, y, n_candidates):
             cross_val_score(model, columns, y)
         else:
             model.fit(columns, y).score(columns, y)
-    return (time.perf_counter() - start) / 60 * GROUPS * n_candidates
+    return (time.process_time() - start) / 60 * CONTESTS * n_candidates
 
 
 if __name__ == "__main__":

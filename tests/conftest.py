@@ -9,6 +9,7 @@ import pytest
 from hypothesis import settings
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
+settings.register_profile("few", settings.get_profile("quick"), max_examples=6)
 settings.load_profile("quick")
 
 

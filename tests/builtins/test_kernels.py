@@ -1,17 +1,21 @@
 """Each kernel against scikit-learn or SciPy, and each shortcut against refitting."""
 
+from functools import partial
+from itertools import permutations
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, special, stats
+from scipy import optimize, spatial, special, stats
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
+from rase_builtins.criteria.information import ric_penalty
+from rase_builtins.criteria.nonparametric import NonparametricRIC
 from rase_builtins.targets import Classes, Numbers
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.candidates import Candidates, Folds
@@ -90,17 +94,62 @@ def test_gamma(seed, n_classes):
     assert_bayes(Gamma(), log_density, data, batch.take(slice(3)), data.X)
 
 
-@given(seeds, st.sampled_from([0, 2, 3]), st.integers(1, 21), st.booleans(), st.booleans())
+@given(seeds, st.sampled_from([0, 2, 3]), st.integers(1, 40), st.booleans(), st.booleans())
 def test_knn(seed, n_classes, k, scale, by_distance):
     weights = "distance" if by_distance else "uniform"
-    oracle = (KNeighborsClassifier if n_classes else KNeighborsRegressor)(k, weights=weights)
-    oracle = make_pipeline(StandardScaler(with_std=scale), oracle)
-    data, batch, new = problem(seed, n_classes)
-    ours = KNN(k, scale, weights).fit_batch(data, batch)
+    kind = KNeighborsClassifier if n_classes else KNeighborsRegressor
     method = "predict_proba" if n_classes else "predict"
-    theirs = [getattr(oracle.fit(data.X[:, s], data.y), method)(new[:, s]) for s in batch]
-    # Now and then two distances agree to float32's precision, and both rows vote.
-    assert np.isclose(getattr(ours, method)(new), theirs, atol=2e-3).mean() > 0.99
+    data, batch, new = problem(seed, n_classes)
+    ours = getattr(KNN(k, scale, weights).fit_batch(data, batch), method)(new)
+    scaler = StandardScaler(with_std=scale).fit(data.X)
+    X, new = scaler.transform(data.X), scaler.transform(new)
+    for values, s in zip(ours, batch, strict=True):
+        oracle = kind(k, weights=weights).fit(X[:, s], data.y)
+        distances = oracle.kneighbors(new[:, s], data.n_samples)[0]
+        for i, (value, theirs) in enumerate(
+            zip(values, getattr(oracle, method)(new[:, s]), strict=True)
+        ):
+            # Rows whose distance is the k-th to float32's precision may vote too.
+            n_near = (distances[i] <= distances[i, k - 1] * (1 + 2e-5) + 1e-6).sum()
+            wider = (kind(more, weights=weights) for more in range(k + 1, n_near + 1))
+            others = [getattr(o.fit(X[:, s], data.y), method)(new[[i]][:, s])[0] for o in wider]
+            assert any(np.allclose(value, each, atol=2e-3) for each in [theirs, *others])
+
+
+@given(seeds, st.sampled_from([0, 2, 8]), st.sampled_from([2, 3, 20, 45]))
+def test_knn_labels_of_two_classes_are_the_majority(seed, decimals, n_rare):
+    rng = np.random.default_rng(seed)
+    X, y = rng.normal(size=(90, 8)).round(decimals), (np.arange(90) < n_rare).astype(int)
+    data, learner = prepare(X, y, target(2)), KNN((1, 3, 7, 11, 35))
+    batch = Batch.of([[0], [1, 2], range(8)], 8).with_settings(5)
+    models = learner.fit_batch(data, batch)
+    for predict in (partial(learner.leave_one_out, data, batch), partial(models.evaluate, data)):
+        share = predict("predict_proba")[:, :, 1]
+        np.testing.assert_array_equal(predict("predict")[share != 0.5], share[share != 0.5] > 0.5)
+
+
+@given(seeds, class_counts, st.sampled_from([1, 5, 9]))
+def test_nonparametric_ric(seed, n_classes, k):
+    data, batch, _ = problem(seed, n_classes)
+    candidates = Candidates(LDA(), data, batch, Folds(data, 0))
+    counts, expected = np.bincount(data.y), np.zeros(len(batch))
+    for b, s in enumerate(batch):
+        distances = np.maximum(
+            spatial.distance_matrix(data.X[:, s], data.X[:, s]),
+            np.diff(np.sort(data.X[:, s], axis=0), axis=0).min() / 2,
+        )
+        np.fill_diagonal(distances, np.inf)
+        for own, other in permutations(range(n_classes), 2):
+            near, far = (
+                np.sort(distances[data.y == own][:, data.y == c])[:, k - 1] for c in (own, other)
+            )
+            divergence = np.log(counts[other] / counts[own]) + len(s) * np.log(far / near).mean()
+            expected[b] += divergence * counts[own] * counts[other] / (len(data.y) - counts[own])
+    np.testing.assert_allclose(
+        NonparametricRIC(k)(candidates),
+        ric_penalty(candidates) - 2 * expected / data.n_samples,
+        atol=1e-3,
+    )
 
 
 def test_knn_counts_every_tied_row_with_its_weight():
@@ -202,11 +251,34 @@ def assert_shortcuts_refit(learner, data, batch):
         np.testing.assert_allclose(fast.divergence(), slow.divergence(), atol=1e-7)
 
 
-@pytest.mark.parametrize("learner", [LDA(), QDA(), KNN((1, 4, 9)), Gamma(), Linear()], ids=repr)
+@pytest.mark.parametrize(
+    "learner",
+    [LDA(), QDA(), KNN((1, 4, 9)), Gamma(), Linear(), Logistic(), Logistic(2.0)],
+    ids=repr,
+)
 @given(seed=seeds, n_classes=st.integers(2, 3), weighted=st.booleans())
 def test_shortcuts_equal_refitting(learner, seed, n_classes, weighted):
     n_classes *= "classification" in learner.tasks
     assert_shortcuts_refit(learner, *problem(seed, n_classes, weighted)[:2])
+
+
+@pytest.mark.parametrize("weights", ["distance", "tapered"])
+def test_knn_of_numbers_equals_refitting(weights):
+    assert_shortcuts_refit(KNN((4, 9, 16), True, weights), *problem(0, 0, weighted=True)[:2])
+
+
+@pytest.mark.parametrize("learner", [Logistic(), Gamma()], ids=repr)
+@pytest.mark.parametrize("n_rare", [1, 2, 10])
+def test_leave_one_out_of_separable_rows_and_rare_classes(learner, n_rare):
+    X = np.random.default_rng(0).gamma(2, size=(24, 14))
+    X[0, 1] = 1e6
+    data = prepare(X, np.digitize(np.arange(24), [n_rare, 16]), target(3))
+    batch = Batch.of([[0], [0, 1], range(8), range(14)], 14)
+    fast, slow = (
+        Candidates(each, data, batch, Folds(data, 0)).leave_one_out("predict_proba")
+        for each in (learner, without_shortcuts(learner))
+    )
+    np.testing.assert_allclose(fast, slow, atol=5e-3)
 
 
 @pytest.mark.parametrize("learner", [LDA(), QDA(), Linear()], ids=repr)
@@ -215,7 +287,7 @@ def test_closed_forms_need_no_gram_matrix(learner):
     assert_shortcuts_refit(learner, *problem(0, n_classes, n_features=3000)[:2])
 
 
-@pytest.mark.parametrize("learner", [LDA(), Linear()], ids=repr)
+@pytest.mark.parametrize("learner", [LDA(), Linear(), Logistic()], ids=repr)
 def test_a_column_that_marks_one_row_does_not_leak_its_label(learner):
     rng = np.random.default_rng(0)
     X, y = np.column_stack([rng.normal(size=40), np.eye(40)[:, :3]]), np.arange(40) % 2
