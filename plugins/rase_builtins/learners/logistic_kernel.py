@@ -44,7 +44,7 @@ _PINNED = 1e30  # on the Hessian's diagonal, it holds a coefficient at its bound
 
 
 class Problem(NamedTuple):
-    """The labels and weights, the rows to fit, each feature's bounds in standard units, and the ridge."""
+    """Labels, weights, the rows to fit, the features' bounds in standard units, and the ridge."""
 
     y: Array
     weights: Array
