@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, minimize
+from sklearn.metrics import r2_score, roc_auc_score
 
 import rase_plugins as rase
 from rase_core.ensemble.stacking import apportion, stacking_weights
@@ -74,3 +75,73 @@ def test_stacking_weights_minimise_the_shrunk_loss(seed):
     shares = stacking_weights((parts - y)[..., None], prior)
     np.testing.assert_allclose(shares, best.x, atol=1e-3)
     assert apportion(shares, 17).sum() == 17
+
+
+@pytest.mark.parametrize("n_lineages", [1, 5])
+def test_asking_for_no_estimate_changes_no_prediction(two_classes, n_lineages):
+    X, y, new, _ = two_classes
+    with_it, without = (
+        rase.RaSEClassifier(n_estimators=10, n_lineages=n_lineages, oob_score=on, random_state=0)
+        for on in (True, False)
+    )
+    np.testing.assert_array_equal(
+        with_it.fit(X, y).predict_proba(new), without.fit(X, y).predict_proba(new)
+    )
+    assert without.oob_decision_function_ is None
+
+
+def test_the_predictions_follow_the_rows_as_given(two_classes):
+    X, y, *_ = two_classes
+    order, weights = np.argsort(X[:, 0]), np.arange(120) % 40 > 0
+    model = rase.RaSEClassifier(n_iter=1, **SMALL)
+    proba = model.fit(X, y, sample_weight=weights).oob_decision_function_
+    assert np.isnan(proba[~weights]).all()
+    assert model.oob_error_ == pytest.approx(np.mean((proba.argmax(axis=1) != y)[weights]))
+    model.fit(X[order], y[order], sample_weight=weights[order])
+    np.testing.assert_array_equal(model.oob_decision_function_, proba[order])
+    regressor = rase.RaSERegressor(n_iter=1, **SMALL).fit(X, X[:, 3] + y)
+    assert regressor.oob_error_ == pytest.approx(
+        np.mean((regressor.oob_prediction_ - X[:, 3] - y) ** 2)
+    )
+
+
+def test_every_row_of_a_large_table_gets_a_prediction():
+    X = np.random.default_rng(0).normal(size=(12_000, 3))
+    model = rase.RaSERegressor("linear", n_estimators=5, n_candidates=20, n_iter=0, random_state=0)
+    np.testing.assert_allclose(model.fit(X, X[:, 1]).oob_prediction_, X[:, 1], atol=1e-6)
+
+
+def test_the_default_predictions_are_honest_on_pure_noise():
+    areas, explained = [], []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X, y, response = rng.normal(size=(60, 300)), np.arange(60) % 2, rng.normal(size=60)
+        proba = rase.RaSEClassifier(**SMALL).fit(X, y).oob_decision_function_
+        areas.append(roc_auc_score(y, proba[:, 1]))
+        explained.append(
+            r2_score(response, rase.RaSERegressor(**SMALL).fit(X, response).oob_prediction_)
+        )
+    assert np.mean(areas) < 0.58  # the mean of six has a standard error of 0.04
+    assert np.mean(explained) < 0
+
+
+@pytest.mark.parametrize("kind", [rase.RaSEClassifier, rase.RaSEScreener])
+def test_the_error_of_eta_is_its_spread_between_seeds(kind):
+    rng = np.random.default_rng(0)
+    y = np.arange(60) % 2
+    X = rng.normal(size=(60, 300)) + 0.8 * np.outer(y, np.arange(300) < 15)
+    fits = [
+        kind("lda", n_estimators=50, n_candidates=50, n_iter=3, random_state=s).fit(X, y)
+        for s in range(12)
+    ]
+    eta, stated = np.array([(fit.eta_, fit.eta_standard_error_) for fit in fits]).transpose(1, 0, 2)
+    top = np.argsort(-eta.mean(axis=0))[:10]
+    ratio = np.sqrt(eta[:, top].var(axis=0, ddof=1).mean() / np.mean(stated[:, top] ** 2))
+    assert 1 / 1.5 < ratio < 1.5
+
+
+def test_one_lineage_states_an_error_only_for_its_first_round(two_classes):
+    X, y, *_ = two_classes
+    first, later = (rase.RaSEClassifier.as_published("lda", t, **SMALL).fit(X, y) for t in (0, 1))
+    np.testing.assert_allclose(first.eta_standard_error_**2, first.eta_ * (1 - first.eta_) / 30)
+    assert np.isnan(later.eta_standard_error_).all()

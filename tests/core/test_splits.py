@@ -76,7 +76,10 @@ def test_an_unseeded_splitter_is_seeded_by_the_fit(two_classes, quick):
 def test_folds_and_samples_are_stratified_and_keep_groups_whole(seed, has_groups):
     rng = np.random.default_rng(seed)
     data = prepare(
-        rng.normal(size=(120, 2)), GROUPS % 4 == 0, 2, groups=GROUPS if has_groups else None
+        rng.normal(size=(120, 2)),
+        1 * (GROUPS % 4 == 0),
+        Classes(np.arange(2)),
+        groups=GROUPS if has_groups else None,
     )
     sample = draw_sample(data, 0.6, rng)
     assert np.bincount(sample.y).tolist() == [54, 18]
