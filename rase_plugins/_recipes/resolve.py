@@ -46,7 +46,10 @@ def resolve(
     distribution = lookup.function("distribution", given["distribution"])
 
     spelt["n_estimators"] = _count(given["n_estimators"], "n_estimators")
-    spelt["max_samples"], n_rows = _rows(given["max_samples"], data)
+    spelt["n_lineages"] = _lineages(given["n_lineages"], spelt["n_estimators"], rules, data)
+    # Several lineages that predict each leave a fold out.
+    left_out = 0 if rules.is_screening or spelt["n_lineages"] == 1 else 1 / spelt["n_lineages"]
+    spelt["max_samples"], n_rows = _rows(given["max_samples"], left_out, data)
     sizes = _sizes(given["max_features"], learners, distribution, rules, data, n_rows)
     listed = _shortlisted(given["shortlist"], learners, criterion)
     budgets = _budgets(given["n_candidates"], learners, listed, is_stacked, rules, data, sizes)
@@ -65,7 +68,6 @@ def resolve(
 
     is_batched = all(learner.is_batched for _, learner, _ in learners)
     iterations = _iterations(given["n_iter"], rules.iterations(is_batched))
-    spelt["n_lineages"] = _lineages(given["n_lineages"], spelt["n_estimators"], rules, data)
     n_folds = 0
     if not rules.is_screening:
         spelt["stacking"] = is_stacked
@@ -150,19 +152,20 @@ def _criterion(given: Any, named: Sequence[NamedLearner], rules: Predicting, dat
     return rules.criterion(learners, data.target.task) if is_rule(given, "auto") else given
 
 
-def _rows(given: Any, data: Data) -> tuple[float | None, int]:
-    """Return ``max_samples``, and about how many rows it leaves a contest."""
+def _rows(given: Any, left_out: float, data: Data) -> tuple[float | None, int]:
+    """Return ``max_samples``, and about how many of its lineage's rows it leaves a contest."""
+    n_rows = round((1 - left_out) * data.n_samples)
     if is_rule(given, "auto"):
-        is_large = defaults.ROW_SHARE * data.n_samples > defaults.ROW_CAP
-        given = defaults.ROW_CAP if is_large else defaults.ROW_SHARE
+        given = 1.0 if left_out else defaults.ROW_SHARE
+        given = defaults.ROW_CAP if given * n_rows > defaults.ROW_CAP else given
     if isinstance(given, Integral):
-        if _count(given, "max_samples", 2) < data.n_samples:
+        if _count(given, "max_samples", 2) < n_rows:
             return int(given), int(given)
     elif given is not None:
         check_scalar(given, "max_samples", Real, min_val=0, max_val=1, include_boundaries="right")
         if given < 1:
-            return float(given), round(given * data.n_samples)
-    return None, data.n_samples
+            return float(given), round(given * n_rows)
+    return None, n_rows
 
 
 def _sizes(

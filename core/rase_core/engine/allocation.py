@@ -12,6 +12,7 @@ from rase_core.engine.state import Lineage, Winners
 from rase_core.ensemble.stacking import apportion
 from rase_core.protocols.distribution import LearnerSampler, learner_chances
 
+_BY_PRIOR = 0.5
 _SHARED_ETA = 1 / 3  # how much learners that search apart learn from one another
 
 
@@ -77,7 +78,7 @@ class Stacking:
     ) -> list[Contests]:
         """Deal half of the contests by the prior, since a slow starter's turn may yet come."""
         prior = recipe.prior
-        shares = prior if lineage.zeta is None else (prior + lineage.zeta) / 2
+        shares = prior if lineage.zeta is None else lineage.zeta + _BY_PRIOR * (prior - lineage.zeta)
         numbers = np.maximum(apportion(shares, number), prior > 0).tolist()
         return [
             Contests(alone, own, contender.candidates_in(iteration))
