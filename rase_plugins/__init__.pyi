@@ -24,6 +24,9 @@ from ._plugins.exports import RoundResult as RoundResult
 from ._plugins.exports import Run as Run
 from ._plugins.exports import RunRecord as RunRecord
 from ._plugins.exports import Storable as Storable
+from ._plugins.exports import Table as Table
+from ._plugins.exports import TableModels as TableModels
+from ._plugins.exports import Target as Target
 from ._plugins.exports import hookimpl as hookimpl
 from ._plugins.registration import list_plugins as list_plugins
 from ._plugins.registration import register as register

@@ -1,5 +1,6 @@
 """What every estimator on the engine does: check the input, resolve a recipe, run, publish."""
 
+from inspect import signature
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -104,7 +105,10 @@ class SubspaceSearch(ObservedEstimator):
         raise NotImplementedError
 
     def _parameters(self, data: Data) -> dict[str, Any]:
-        return self.get_params(deep=False)
+        """Return the parameters, with those that a user's subclass fixes in its constructor."""
+        ours = next(cls for cls in type(self).__mro__ if "_rules" in vars(cls))
+        fixed = {name: getattr(self, name) for name in signature(ours).parameters}
+        return fixed | self.get_params(deep=False)
 
     def _run(self, recipe: Recipe, data: Data, state: State, reporter: Reporter) -> None:
         """Run the rounds that are missing, and announce each as soon as it is sure to be kept."""

@@ -55,8 +55,9 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         and stops two rounds after it. "auto" is (2, 6), or (2, 3) if a learner is not batched.
     max_samples : float, int, None or "auto", default="auto"
         The share or number of its lineage's rows on which each contest is decided. The sample is
-        stratified, and a share takes whole groups. None is all the rows. "auto" is 0.8, or 500
-        if that is fewer. Winners are refitted on all the rows.
+        stratified, and a share takes whole groups. None is all the rows. "auto" is all of
+        them if the lineage leaves a fold out and else 0.8, but at most 500. Winners are refitted
+        on all the rows.
     shortlist : bool, dict or "auto", default="auto"
         Whether LDA, QDA and kNN each nominate one of a contest's candidates, so that a learner
         that is not batched scores only those three. "auto" is off unless the learner asks for it.

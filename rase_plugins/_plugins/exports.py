@@ -4,11 +4,12 @@ from rase_core.errors import IncompatibleError, PluginError
 from rase_core.hookspecs import hookimpl
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.candidates import Candidates
-from rase_core.protocols.data import Data
+from rase_core.protocols.data import Data, Table
 from rase_core.protocols.distribution import Context
 from rase_core.protocols.events import RoundResult, Run, RunRecord
-from rase_core.protocols.learner import Learner, Models
+from rase_core.protocols.learner import Learner, Models, TableModels
 from rase_core.protocols.storable import Storable
+from rase_core.protocols.target import Target
 
 __all__ = [
     "Batch",
@@ -23,5 +24,8 @@ __all__ = [
     "Run",
     "RunRecord",
     "Storable",
+    "Table",
+    "TableModels",
+    "Target",
     "hookimpl",
 ]

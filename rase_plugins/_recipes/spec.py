@@ -42,6 +42,7 @@ _LONGEST_SETTING = 40
 # They say where files go, change no result, and may hold a password.
 _PLACES = ("tracking", "checkpoint", "memory")
 _COLLECTIONS: dict[str, Any] = {"tuple": tuple, "set": set, "range": lambda ends: range(*ends)}
+_DEEPEST = 32  # a value that holds itself has no end
 
 
 def spec_of(value: Any) -> Any:
@@ -49,14 +50,15 @@ def spec_of(value: Any) -> Any:
     return _spec(value, [])
 
 
-def _spec(value: Any, own_code: list[tuple[dict[str, Any], Any]]) -> Any:
+def _spec(value: Any, own_code: list[tuple[dict[str, Any], Any]], depth: int = 0) -> Any:
     """Return the spec, and add each part that is known only by its hash to ``own_code``."""
     if value is None or type(value) in (bool, int, str):
         return value
     if type(value) is float:
         return value if math.isfinite(value) and value % 1 else {"float": repr(value)}
     with suppress(Exception):  # whatever cannot be spelled out still has a hash
-        if (spec := _spelled_out(value, partial(_spec, own_code=own_code))) is not None:
+        inner = partial(_spec, own_code=own_code, depth=depth + 1)
+        if depth < _DEEPEST and (spec := _spelled_out(value, inner)) is not None:
             return spec
     spec = {"code": _name_of_code(value), "hash": fingerprint(value)}
     if settings := _scalar_settings(value):

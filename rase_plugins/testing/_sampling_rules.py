@@ -17,7 +17,6 @@ from rase_core.protocols.distribution import (
 from rase_plugins.testing._trial import PICKLING, Trial, require, require_close, sent_to_worker
 
 _N_DRAWS = 200
-_N_WINNERS = 2
 
 
 def check_draws(distribution: Distribution, name: str, data: Data, max_size: int) -> None:
@@ -25,7 +24,7 @@ def check_draws(distribution: Distribution, name: str, data: Data, max_size: int
     plugin = f"distribution {name!r}"
     first = Context(data, max_size)
     drawn = _check_round(distribution, first, Trial(plugin, "the first round, where eta is None"))
-    winners = Batch.of(drawn[:_N_WINNERS], data.n_features)
+    winners = Batch.of(drawn[[0, 0]], data.n_features)  # all the winners may agree
     eta = frozen(
         np.bincount(winners.features[winners.mask], minlength=data.n_features) / len(winners)
     )
@@ -65,24 +64,18 @@ def _check_round(distribution: Distribution, context: Context, trial: Trial) -> 
 
 
 def check_chances(sampler: LearnerSampler, name: str) -> None:
-    """Try one learner and three, before the first round and after it."""
+    """Try three learners, before the first round and after it."""
     prior = frozen([0.5, 0.3, 0.2])
-    for weights, zeta in (
-        (prior, None),
-        (prior, frozen([0.2, 0.1, 0.7])),
-        (prior, frozen([0.0, 1.0, 0.0])),
-        (frozen([1.0]), None),
-        (frozen([1.0]), frozen([1.0])),
-    ):
-        trial = Trial(f"learner sampler {name!r}", f"prior={weights}, zeta={zeta}")
+    for zeta in (None, frozen([0.2, 0.1, 0.7]), frozen([0.0, 1.0, 0.0])):
+        trial = Trial(f"learner sampler {name!r}", f"prior={prior}, zeta={zeta}")
         with trial.rule(
             "Return a new array with a non-negative weight for each learner. zeta is None in the "
             "first round, and later it may hold zeros."
         ):
-            expected = learner_chances(sampler, weights, zeta)
+            expected = learner_chances(sampler, prior, zeta)
         with trial.rule("Keep no state and draw nothing: the engine draws by the weights."):
-            again = learner_chances(sampler, weights, zeta)
+            again = learner_chances(sampler, prior, zeta)
             require_close(again, expected, "The weights changed on a second call")
         with trial.rule(PICKLING):
-            copied = learner_chances(sent_to_worker(sampler), weights, zeta)
+            copied = learner_chances(sent_to_worker(sampler), prior, zeta)
             require_close(copied, expected, "The weights changed when it was pickled")

@@ -91,7 +91,7 @@ def test_refusal(arguments, message):
 
 def test_knn_on_too_many_rows_is_refused_with_the_setting_to_change():
     with pytest.raises(ValueError, match="Set max_samples"):
-        fit(np.arange(60_000.0)[:, None], np.arange(60_000) % 2, learner="knn", max_samples=None)
+        fit(np.arange(70_000.0)[:, None], np.arange(70_000) % 2, learner="knn", max_samples=None)
 
 
 def test_scores_that_are_all_nan_are_an_error():

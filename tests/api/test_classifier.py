@@ -1,8 +1,11 @@
+from copy import deepcopy
+
 import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.feature_selection import SelectFromModel
+from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.svm import SVC
 
@@ -226,3 +229,21 @@ def test_many_rows_are_predicted_in_pieces_with_the_same_result(two_classes, qui
     np.testing.assert_allclose(
         model.predict_proba(np.tile(new, (6, 1)))[-400:], model.predict_proba(new)
     )
+
+
+def test_a_subclass_may_fix_parameters_in_its_constructor(two_classes, quick):
+    class Small(rase.RaSEClassifier):
+        def __init__(self, size=2):
+            super().__init__("lda", max_features=size, **quick)
+            self.size = size
+
+    X, y, *_ = two_classes
+    plain = rase.RaSEClassifier("lda", max_features=2, **quick).fit(X, y)
+    assert np.array_equal(Small().fit(X, y).eta_, plain.eta_)
+
+
+def test_a_copy_of_a_frozen_model_stays_frozen(two_classes, quick):
+    X, y, new, truth = two_classes
+    model = rase.RaSEClassifier("lda", **quick).fit(X, y)
+    copy = deepcopy(FrozenEstimator(model)).fit(new, 1 - truth)
+    assert np.array_equal(copy.predict_proba(X), model.predict_proba(X))

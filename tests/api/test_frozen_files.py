@@ -33,8 +33,8 @@ def assert_holds(found, frozen, where=""):
         assert len(found) == len(frozen), where
         for pair in zip(found, frozen, strict=True):
             assert_holds(*pair, where)
-    elif isinstance(frozen, float):
-        assert found == pytest.approx(frozen, rel=1e-9, abs=1e-12, nan_ok=True), where
+    elif isinstance(frozen, float):  # kNN sums in float32, in an order that the processor decides
+        assert found == pytest.approx(frozen, rel=1e-6, abs=1e-12, nan_ok=True), where
     else:
         assert found == frozen, where
 

@@ -24,6 +24,7 @@ X, y, _ = rase.datasets.make_sparse_lda(60, n_features=10, random_state=0)
 @pytest.fixture(autouse=True)
 def no_registrations(monkeypatch):
     monkeypatch.setattr(registration, "_runtime", {})
+BOTH = {"learner": ["lda", "qda"]}
 
 
 def small(learner="lda", **params):
@@ -321,7 +322,7 @@ def test_plugins_get_read_only_arrays():
         return prior
 
     params = {"criterion": criterion, "distribution": distribution, "learner_sampler": sampler}
-    small(plugins=[recorder], **params).fit(X, y)
+    small(**BOTH, plugins=[recorder], **params).fit(X, y)
     for result in recorder.results:
         arrays.extend([result.eta, *result.eta_by_learner.values()])
     assert {array.flags.writeable for array in arrays if array is not None} == {False}
@@ -407,7 +408,7 @@ class BuggyObserver:
         ({"criterion": buggy}, "criterion 'buggy'"),
         ({"criterion": buggy, "n_jobs": 2}, "criterion 'buggy'"),
         ({"distribution": buggy}, "distribution 'buggy'"),
-        ({"learner_sampler": buggy}, "learner sampler 'buggy'"),
+        (BOTH | {"learner_sampler": buggy}, "learner sampler 'buggy'"),
         ({"plugins": [BuggyObserver()]}, f"plugin '{__name__}.BuggyObserver'"),
     ],
 )
@@ -457,8 +458,8 @@ def always(subspace):
         (always([0.0, 1.0]), "integer column indices"),
         (always(3), "integer column indices"),
         ({"distribution": lambda rng, count, context: [[0]]}, "gave 1 subspaces"),
-        ({"learner_sampler": lambda prior, zeta: [1, 1]}, "Return 1 non-negative"),
-        ({"learner_sampler": lambda prior, zeta: [np.nan]}, "Return 1 non-negative"),
+        (BOTH | {"learner_sampler": lambda prior, zeta: [1]}, "Return 2 non-negative"),
+        (BOTH | {"learner_sampler": lambda prior, zeta: [1, np.nan]}, "Return 2 non-negative"),
     ],
 )
 def test_a_wrong_result_gets_a_clear_error(params, message):

@@ -6,10 +6,13 @@ import sklearn
 from scipy import stats
 from sklearn import linear_model as lm
 from sklearn.base import BaseEstimator, RegressorMixin, clone
+from sklearn.feature_selection import VarianceThreshold
+from sklearn.impute import SimpleImputer
 from sklearn.metrics import mean_squared_error, mean_tweedie_deviance
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVR, LinearSVR
+from sklearn.tree import DecisionTreeClassifier
 
 import rase_plugins as rase
 from rase_plugins.criteria import Training
@@ -136,3 +139,21 @@ def test_an_estimator_learner_of_ones_own():
         for learner in (LeastSquares(), "linear")
     )
     assert own == pytest.approx(bundled)
+
+
+@pytest.mark.parametrize(
+    ("steps", "accepts"),
+    [
+        ([StandardScaler(), lm.LogisticRegression()], False),
+        ([VarianceThreshold(), StandardScaler(), lm.LogisticRegression()], False),
+        ([StandardScaler(), SimpleImputer(), lm.LogisticRegression()], True),
+        ([StandardScaler(), DecisionTreeClassifier()], True),
+    ],
+)
+def test_a_pipeline_gets_gaps_only_if_it_can_deal_with_them(steps, accepts, two_classes):
+    X, y, new, truth = two_classes
+    X[::7, 0] = np.nan
+    learner = rase.learners.Adapter(make_pipeline(*steps))
+    model = rase.RaSEClassifier(learner, n_estimators=5, n_candidates=6, n_iter=0, random_state=0)
+    assert learner.accepts_nan == accepts
+    assert model.fit(X, y).score(new, truth) > 0.75

@@ -1,9 +1,9 @@
 """The additive learner against SciPy's natural splines with scikit-learn's solvers."""
 
-import gc
 import pickle
 import tracemalloc
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -14,7 +14,6 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import KFold, LeaveOneOut, cross_val_predict
 
 import rase_plugins as rase
-from rase_builtins.learners import additive
 from rase_builtins.learners.splines import Splines
 from rase_builtins.targets import Classes, Numbers
 from rase_core.protocols.batch import Batch
@@ -243,16 +242,13 @@ def test_a_batch_costs_memory_only_for_its_own_columns():
     assert peak < 2 * (3 * 900 * 50 * 8)
 
 
-def test_splines_are_learnt_once_for_a_store_and_freed_with_it():
+def test_splines_are_learnt_once_for_all_subsets_of_the_rows(monkeypatch):
     X, y = bumps(0, 60, 20)
     data, batch = prepare(np.exp(3 * X), y, Numbers()), Batch.of([[3]], 20)
-    before = set(additive._BY_STORE)
+    monkeypatch.setattr(Splines, "learn", learn := Mock(wraps=Splines.learn))
     for rows in (np.arange(40), np.arange(20, 60)):
         Candidates(Additive(), data.subset(rows), batch, Folds(data, 0)).deviance()
-    (key,) = set(additive._BY_STORE) - before
-    del data
-    gc.collect()
-    assert key not in additive._BY_STORE
+    assert learn.call_count == 1
 
 
 @pytest.mark.parametrize("n_basis", [0, -1, 2.5, "3", None])

@@ -28,6 +28,7 @@ _SHARED = (
     "feature_names",
     "validation",
     "prepared",
+    "_store_memo",
 )
 _TASKS_PER_THREAD = 8  # enough to even out the load, and few enough to hide Dask's overhead
 _MOST_RESENDS = 3

@@ -131,10 +131,9 @@ def _learn(given: Array, rule: str) -> tuple[Array, ...]:
     if is_gap.any():
         ordered = np.sort(values, axis=1)
     low, high = _tame_range(ordered, fill)
-    np.clip(values, low[:, None], high[:, None], out=values)
-    margin = _MARGIN * (high - low)
     bends = _bends(ordered.clip(low[:, None], high[:, None])) if rule == "normal" else straight
-    return values, fill, low - margin, high + margin, *bends
+    low, high = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
+    return np.clip(values, low[:, None], high[:, None], out=values), fill, low, high, *bends
 
 
 def _tame_range(ordered: Array, median: Array) -> tuple[Array, Array]:

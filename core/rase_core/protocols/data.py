@@ -135,6 +135,7 @@ class Data(Table):
     # By rule, the prepared columns with their centres and scales. All row subsets share it.
     prepared: dict[str, tuple[Array, Array, Array] | None] = field(default_factory=dict, repr=False)
     _memo: Memo = field(default_factory=Memo, repr=False)
+    _store_memo: Memo = field(default_factory=Memo, repr=False)
 
     @property
     def n_classes(self) -> int:
@@ -159,6 +160,16 @@ class Data(Table):
     def memo(self, function: Callable[..., T], *args: Any) -> T:
         """Return ``function(self, *args)``, computed once for these rows."""
         return self._memo.get((function, *args), lambda: function(self, *args))
+
+    def store_memo(self, function: Callable[..., T], *args: Any) -> T:
+        """Return ``function(self.columns, *args)``, computed once for all subsets of the rows."""
+        return self._store_memo.get((function, *args), lambda: function(self.columns, *args))
+
+    def with_columns(self, columns: Array, center: Array, scale: Array, **changes: Any) -> Self:
+        """Return the same outcome and weights with another store of columns."""
+        fresh: dict[str, Any] = {"prepared": {}, "_memo": Memo(), "_store_memo": Memo()}
+        columns, center, scale = map(frozen, (columns, center, scale))
+        return replace(self, columns=columns, center=center, scale=scale, **fresh | changes)
 
     def under(self, rule: str) -> "Data":
         """Return the same rows with the columns prepared by a rule, such as "filled"."""
@@ -189,5 +200,4 @@ class Data(Table):
 
 
 def _under(data: Data, rule: str) -> Data:
-    columns, center, scale = map(frozen, data.prepared[rule] or ())
-    return replace(data, columns=columns, center=center, scale=scale, prepared={}, _memo=Memo())
+    return data.with_columns(*data.prepared[rule] or ())

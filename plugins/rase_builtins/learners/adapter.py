@@ -161,6 +161,18 @@ def _last_step(estimator: Any) -> tuple[str, Any]:
     return f"{name}__{prefix}", final
 
 
+def _steps(estimator: Any) -> list[Any]:
+    if not isinstance(estimator, Pipeline):
+        return [] if estimator in (None, "passthrough") else [estimator]
+    return [inner for _, step in estimator.steps for inner in _steps(step)]
+
+
+def _hands_on_nan(step: Any) -> bool:
+    """Return whether a step is a scaler or a selector that leaves gaps for the next one."""
+    modules = "sklearn.preprocessing._data", "sklearn.feature_selection"
+    return type(step).__module__.startswith(modules) and get_tags(step).input_tags.allow_nan
+
+
 def clone_and_fit(estimator: Any, data: Data) -> Callable[[Array], Any]:
     """Return a function that fits a seeded clone to ``data``'s labels and weights."""
     template = clone(estimator)
@@ -266,10 +278,9 @@ class Adapter(EstimatorLearner):
 
     @property
     def accepts_nan(self) -> bool:
-        """Whether the estimator, or a pipeline's first step, accepts NaN."""
-        first = self.estimator
-        while isinstance(first, Pipeline):
-            first = next(step for _, step in first.steps if step not in (None, "passthrough"))
+        """Whether the estimator accepts NaN; of a pipeline, the first step that must use it."""
+        *early, last = _steps(self.estimator)
+        first = next((step for step in early if not _hands_on_nan(step)), last)
         # A column transformer's tags say nothing of its parts.
         return get_tags(first).input_tags.allow_nan or hasattr(first, "transformers")
 

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import Any
-from weakref import finalize
 
 import numpy as np
 
@@ -18,8 +17,6 @@ from rase_core.protocols.data import Data, Memo, Table
 from rase_core.protocols.learner import Learner, TableModels
 from rase_core.protocols.storable import Storable
 from rase_core.protocols.target import Method
-
-_BY_STORE: dict[Any, Memo] = {}
 
 
 @dataclass(eq=False)
@@ -82,14 +79,14 @@ class Additive(Learner):
 
     def n_parameters(self, data: Data, batch: Batch) -> Array:
         """Return the number of functions that the columns have, times K - 1 for classes."""
-        counts = _splines(data, self.n_basis)[1]
+        counts = data.store_memo(_splines, self.n_basis)[1]
         return max(data.n_classes - 1, 1) * counts[batch.features].sum(axis=1, where=batch.mask)
 
     def fit_batch(self, data: Data, batch: Batch) -> AdditiveModels:
         """Fit on the splines of each subspace's columns."""
         used = batch.compact()[0]
         affine = _solver(data).fit_batch(*self._expanded(data, batch))
-        splines = _splines(data, self.n_basis)[0].take(used)
+        splines = data.store_memo(_splines, self.n_basis)[0].take(used)
         return AdditiveModels(data.n_features, used, splines, affine)
 
     def deviance(self, data: Data, batch: Batch) -> Array:
@@ -107,7 +104,7 @@ class Additive(Learner):
     def _expanded(self, data: Data, batch: Batch) -> tuple[Data, Batch]:
         """Return the splines of the columns in use as data, and the batch as subspaces of those."""
         used, compact = batch.compact()
-        splines, counts = _splines(data, self.n_basis)
+        splines, counts = data.store_memo(_splines, self.n_basis)
         table = splines.take(used).expand(data, used)
         return _Expanded.like(data, table), _functions(compact, counts[used], splines.n_basis)
 
@@ -127,6 +124,7 @@ class _Expanded(Data):
             "validation": None,
             "prepared": {},
             "_memo": Memo(),
+            "_store_memo": Memo(),
         }
         return cls(**{field.name: getattr(data, field.name) for field in fields(Data)} | own)
 
@@ -150,18 +148,7 @@ def _functions(batch: Batch, counts: Array, n_basis: int) -> Batch:
     return Batch.of(features, len(counts) * n_basis)
 
 
-def _splines(data: Data, n_basis: int) -> tuple[Splines, Array]:
-    """Return every column's splines and their number, learnt once for all subsets of the rows."""
-    columns = data.columns
-    # Each subset has its own view of the store, so the store is known by its memory.
-    owner = columns.base if isinstance(columns.base, np.ndarray) else columns
-    key, fresh = (id(owner), columns.ctypes.data, columns.shape), Memo()
-    memo = _BY_STORE.setdefault(key, fresh)
-    if memo is fresh:
-        finalize(owner, _BY_STORE.pop, key)
-
-    def learn() -> tuple[Splines, Array]:
-        splines = Splines.learn(columns, n_basis)
-        return splines, splines.counts()
-
-    return memo.get(n_basis, learn)
+def _splines(columns: Array, n_basis: int) -> tuple[Splines, Array]:
+    """Return every column's splines, and their number."""
+    splines = Splines.learn(columns, n_basis)
+    return splines, splines.counts()

@@ -28,17 +28,29 @@ class Traveller:
     def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[Any, ...]:
         reduced: Any = super().__reduce_ex__(protocol)
         rebuild, arguments, state = reduced[:3]
-        return rebuild, arguments, state | self._luggage()
+        return rebuild, arguments, _Belongings(self, state)
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
         vars(twin).update(vars(self))
         return twin
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        twin = memo[id(self)] = object.__new__(type(self))
-        vars(twin).update(deepcopy(vars(self), memo))
-        return twin
+
+class _Belongings(dict[str, Any]):
+    """A traveller's state, which a pickle adds to and a deep copy does not.
+
+    The traveller cannot have a ``__deepcopy__`` itself, as a FrozenEstimator would borrow it.
+    """
+
+    def __init__(self, owner: Traveller, state: dict[str, Any]) -> None:
+        super().__init__(state)
+        self._owner = owner
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self | self._owner._luggage(),)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> dict[str, Any]:
+        return deepcopy(vars(self._owner), memo)
 
 
 @dataclass(frozen=True)
