@@ -132,7 +132,10 @@ class Tree(Learner):
             np.empty(1, np.int64),
         )
         training = Training(columns, _sorted_entries(columns), targets, data.weights)
-        tree_kernel.grow(training, local.features, local.sizes, limits, scratch, trees)
+        # Of equal splits the first wins, and a copy of a column must take its original's turn.
+        turn = np.append(data.twin[used], data.n_features)[local.features].argsort(kind="stable")
+        features = frozen(np.take_along_axis(local.features, turn, axis=1))
+        tree_kernel.grow(training, features, local.sizes, limits, scratch, trees)
         if not data.n_classes:
             trees.value[...] = trees.value * spread(data.y) + data.y.mean()
         # A tied leaf goes to the class met first, whatever the classes are called.
