@@ -5,6 +5,7 @@ from rase_builtins.learners.additive import Additive
 from rase_builtins.learners.boosting import XGBoost
 from rase_builtins.learners.gamma import Gamma
 from rase_builtins.learners.gaussian import LDA, QDA
+from rase_builtins.learners.kernel_ridge import KernelRidge
 from rase_builtins.learners.knn import KNN
 from rase_builtins.learners.linear import Linear
 from rase_builtins.learners.logistic import Logistic
@@ -19,6 +20,7 @@ __all__ = [
     "Adapter",
     "Additive",
     "Gamma",
+    "KernelRidge",
     "Linear",
     "Logistic",
     "RandomForest",

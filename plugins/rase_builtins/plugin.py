@@ -10,6 +10,7 @@ from rase_builtins.learners.additive import Additive
 from rase_builtins.learners.boosting import XGBoost
 from rase_builtins.learners.gamma import Gamma
 from rase_builtins.learners.gaussian import LDA, QDA
+from rase_builtins.learners.kernel_ridge import KernelRidge
 from rase_builtins.learners.knn import KNN
 from rase_builtins.learners.linear import Linear
 from rase_builtins.learners.logistic import Logistic
@@ -30,7 +31,7 @@ def _by_name(*plugins: object) -> dict[str, Any]:
 def rase_learners() -> dict[str, Any]:
     """Name the bundled learners."""
     kernels = LDA(), QDA(), KNN(), KNN(scale=True), Logistic(), Tree(), Gamma(), Linear()
-    return _by_name(*kernels, Additive(), XGBoost(), SVM(), RandomForest())
+    return _by_name(*kernels, Additive(), KernelRidge(), XGBoost(), SVM(), RandomForest())
 
 
 @hookimpl

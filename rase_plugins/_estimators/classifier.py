@@ -72,6 +72,10 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         Whether several learners search apart, and share the members by how well their ensembles
         predict out of bag. Otherwise they compete in each contest, which is Super RaSE. "auto"
         stacks when ``learner`` is "auto".
+    blend : str, Learner, estimator, list, dict or None, default="auto"
+        Learners that are fitted to the whole table, and mixed with the members' mean in the shares
+        that predict best out of bag. "auto" is six kinds of `KernelRidge` when ``learner`` is
+        "auto" and the distribution says which columns it may draw, and otherwise none.
     oob_score : bool or "auto", default="auto"
         Whether to report the out-of-bag error and predictions. It never changes the model. With
         one lineage it doubles the time, and "auto" is off if nothing else needs folds.
@@ -106,6 +110,10 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         eta among each learner's members.
     zeta_ : dict of str to float
         The share of the members that use each learner.
+    blend_ : dict of str to float
+        The share in a prediction of the "members", and of each learner in ``blend``.
+    dense_share_ : float
+        The share of those learners that use every column. Near 0, a few features hold the signal.
     threshold_ : float or ndarray of shape (K,)
         alpha; with more than two classes, the offset taken from each class's share.
     subspaces_ : list of ndarray
@@ -152,6 +160,7 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         threshold: float | str = "auto",
         class_weight: Any = None,
         stacking: bool | str = "auto",
+        blend: Any = "auto",
         oob_score: bool | str = "auto",
         warm_start: bool = False,
         checkpoint: Any = None,
@@ -176,6 +185,7 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         self.threshold = threshold
         self.class_weight = class_weight
         self.stacking = stacking
+        self.blend = blend
         self.oob_score = oob_score
         self.warm_start = warm_start
         self.checkpoint = checkpoint

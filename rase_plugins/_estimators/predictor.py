@@ -22,6 +22,8 @@ class SubspacePredictor(SubspaceSearch):
         super()._publish(model, recipe, data)
         assert model.ensemble is not None
         self._ensemble = model.ensemble
+        self.blend_ = dict(zip(recipe.blend_names, model.blend.tolist(), strict=True))
+        self.dense_share_ = self.history_[-1].metrics.get("dense_share", 0.0)
         self.oob_error_ = self.history_[-1].metrics.get("oob_error")
 
     def _average(self, X: Any) -> Array:

@@ -35,7 +35,9 @@ class RaSERegressor(CheckedScoreMixin, RegressorMixin, SubspacePredictor):
         As in `RaSEClassifier`, but "auto" is the same in every round.
     learner_sampler, n_estimators, n_lineages, max_features, n_iter, max_samples, shortlist
         As in `RaSEClassifier`.
-    stacking, oob_score, warm_start, checkpoint, tracking, plugins, n_jobs, random_state, verbose
+    stacking, blend, oob_score
+        As in `RaSEClassifier`.
+    warm_start, checkpoint, tracking, plugins, n_jobs, random_state, verbose
         As in `RaSEClassifier`.
     """
 
@@ -56,6 +58,7 @@ class RaSERegressor(CheckedScoreMixin, RegressorMixin, SubspacePredictor):
         max_samples: float | str | None = "auto",
         shortlist: Any = "auto",
         stacking: bool | str = "auto",
+        blend: Any = "auto",
         oob_score: bool | str = "auto",
         warm_start: bool = False,
         checkpoint: Any = None,
@@ -77,6 +80,7 @@ class RaSERegressor(CheckedScoreMixin, RegressorMixin, SubspacePredictor):
         self.max_samples = max_samples
         self.shortlist = shortlist
         self.stacking = stacking
+        self.blend = blend
         self.oob_score = oob_score
         self.warm_start = warm_start
         self.checkpoint = checkpoint
@@ -94,7 +98,7 @@ class RaSERegressor(CheckedScoreMixin, RegressorMixin, SubspacePredictor):
         self.oob_prediction_ = model.held_out
 
     def predict(self, X: Any) -> Array:
-        """Return the members' mean prediction for each row."""
+        """Return the members' mean for each row, blended with any other learners."""
         return self._average(X)
 
     def member_predictions(self, X: Any) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from rase_core.arrays import Array
-from rase_plugins._plugins.lookup import NamedLearner
+from rase_core.engine.recipe import NamedLearner
 
 TASKS = ("classification", "regression")
 _MOST_CODES = 4

@@ -4,26 +4,19 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from rase_builtins.learners.adapter import Adapter, as_learner
+from rase_core.engine.recipe import NamedLearner
 from rase_core.errors import PluginError, blame, name_of
 from rase_core.protocols.column_rules import ROBUST_RULES
 from rase_core.protocols.data import Data
-from rase_core.protocols.learner import Learner, column_rule
+from rase_core.protocols.learner import column_rule
 from rase_core.registry import Registry
 from rase_plugins._plugins.registration import bundled_origin
-
-
-class NamedLearner(NamedTuple):
-    """A learner, its name in ``zeta_``, and its share of the first round."""
-
-    name: str
-    learner: Learner
-    prior: float
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from rase_builtins.criteria.information import SizePenalty
 from rase_builtins.criteria.predictive import CrossValidation, LeaveOneOut
 from rase_builtins.criteria.racing import Race
 from rase_builtins.learners.gaussian import LDA, QDA
+from rase_builtins.learners.kernel_ridge import KernelRidge
 from rase_builtins.learners.knn import KNN
 from rase_builtins.learners.linear import Linear
 from rase_builtins.sampling.shortlist import Shortlist
@@ -17,6 +18,14 @@ ROW_SHARE = 0.8
 ROW_CAP = 500
 N_LINEAGES = 5
 _NEIGHBOURS = KNN((4, 9, 16), False, "tapered", "clip"), KNN((4, 9, 16), True, "tapered", "normal")
+BLEND = (
+    KernelRidge("linear"),
+    KernelRidge(limit=1.5, robust="normal"),
+    KernelRidge("linear", emphasis="association"),
+    KernelRidge("linear", emphasis="association", limit=1.5, robust="normal"),
+    KernelRidge(emphasis="eta", n_landmarks=400, robust="normal"),
+    KernelRidge(gamma=3.0, emphasis="eta", scale=False, n_landmarks=400, robust="clip"),
+)
 SHORTLISTS = {
     "classification": Shortlist([LDA(), QDA(), KNN(11, True)], LeaveOneOut("brier"), keep=1),
     "regression": Shortlist([Linear(), KNN(7, True)], LeaveOneOut(), keep=2),

@@ -2,20 +2,18 @@
 
 from rase_core.engine.recipe import Recipe
 from rase_core.protocols.data import Data
+from rase_core.protocols.learner import Learner
 
-MOST_FEATURES_IN_SUBSPACE = 1000
 MOST_MEMBER_BYTES = 2**34
 MOST_CANDIDATES = 10**11
 
 
 def refuse_too_much(recipe: Recipe, data: Data, n_rows: int) -> None:
     """Raise ValueError with the setting to change. A contest is decided on ``n_rows``."""
+    for name, learner, _ in recipe.blend:
+        _refuse_too_wide(name, learner, len(recipe.blend_columns), "Leave it out of blend")
     for name, learner, _, size, n_candidates, _ in recipe.contenders:
-        if size > MOST_FEATURES_IN_SUBSPACE:
-            raise ValueError(
-                f"Subspaces are limited to {MOST_FEATURES_IN_SUBSPACE:,} features, but {name!r} "
-                f"would get {size:,}. Lower max_features."
-            )
+        _refuse_too_wide(name, learner, size, "Lower max_features")
         if learner.max_rows and n_rows > learner.max_rows:
             raise ValueError(
                 f"The learner {name!r} can search on at most {learner.max_rows:,} rows, not "
@@ -31,3 +29,11 @@ def refuse_too_much(recipe: Recipe, data: Data, n_rows: int) -> None:
             raise ValueError(
                 f"A round is limited to {MOST_CANDIDATES:.0e} candidates. Lower n_candidates."
             )
+
+
+def _refuse_too_wide(name: str, learner: Learner, size: int, advice: str) -> None:
+    if learner.max_columns and size > learner.max_columns:
+        raise ValueError(
+            f"The learner {name!r} is limited to {learner.max_columns:,} features, but would get "
+            f"{size:,}. {advice}."
+        )

@@ -18,5 +18,6 @@ CLASSIFIER: dict[str, Any] = SCREENER | {
     "voting": "hard",
     "threshold": "training",
     "stacking": False,
+    "blend": None,
     "oob_score": False,
 }

@@ -25,6 +25,9 @@ def logged_parameters(recipe: Recipe) -> dict[str, Any]:
         "criterion_settings": unnamed(recipe.criterion),
         "distribution": unnamed(recipe.distribution),
     }
+    if recipe.blend:
+        params["blend"] = ", ".join(part.name for part in recipe.blend)
+        params["blend_settings"] = [part.learner for part in recipe.blend]
     if len(contenders) > 1:
         params["learner_weights"] = {c.name: round(c.prior, 4) for c in contenders}
     return {name: describe(value) for name, value in params.items()}

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_scalar
 
+from rase_core.arrays import Array
 from rase_core.engine.allocation import Allocation, Competition, Stacking
-from rase_core.engine.recipe import Contender, Recipe
+from rase_core.engine.recipe import Contender, NamedLearner, Recipe
 from rase_core.errors import blame
 from rase_core.protocols.data import Data
 from rase_core.protocols.learner import gap_rule
-from rase_plugins._plugins.lookup import Lookup, NamedLearner, check_learners, is_rule, unnamed
+from rase_plugins._plugins.lookup import Lookup, check_learners, is_rule, unnamed
 from rase_plugins._recipes import defaults
 from rase_plugins._recipes.defaults import Predicting
 from rase_plugins._recipes.limits import refuse_too_much
@@ -39,6 +40,8 @@ def resolve(
         spelt["learner"] = rules.learners[given["learner"]][data.target.task]
     learners = lookup.learners(spelt["learner"])
     check_learners(learners, data)
+    if followers := [name for name, learner, _ in learners if learner.follows_eta]:
+        raise ValueError(f"The learner {followers[0]!r} follows eta, so it belongs in blend.")
     is_stacked = _flag(given.get("stacking", False), "stacking", is_rule(given["learner"], "auto"))
     allocation = _allocation(given["learner_sampler"], is_stacked, learners, rules, lookup)
     spelt["criterion"] = _criterion(given["criterion"], learners, rules, data)
@@ -68,8 +71,11 @@ def resolve(
 
     is_batched = all(learner.is_batched for _, learner, _ in learners)
     iterations = _iterations(given["n_iter"], rules.iterations(is_batched))
-    n_folds = 0
+    n_folds, blend, blend_columns = 0, list[NamedLearner](), _support(distribution, data)
     if not rules.is_screening:
+        spelt["blend"] = _blend(given, distribution, data)
+        blend = [] if spelt["blend"] is None else lookup.learners(spelt["blend"])
+        check_learners(blend, data)
         spelt["stacking"] = is_stacked
         n_folds = _folds(given, spelt, iterations, data)
         spelt |= _held_out_parameters(given, n_folds, data)
@@ -94,6 +100,8 @@ def resolve(
         threshold=spelt.get("threshold"),
         reports_held_out=spelt.get("oob_score", False),
         ranks_all=rules.is_screening,
+        blend=blend,
+        blend_columns=blend_columns,
     )
     refuse_too_much(recipe, data, n_rows)
     return recipe
@@ -143,6 +151,24 @@ def _allocation(
             "compete. Leave it at its default, or give several learners with stacking=False."
         )
     return Stacking() if is_stacked else Competition()
+
+
+def _blend(given: Mapping[str, Any], distribution: Any, data: Data) -> Any:
+    if not is_rule(given["blend"], "auto"):
+        if given["blend"] is not None and not _most_folds(data):
+            raise ValueError(f"blend needs at least {_FEWEST_ROWS_FOR_FOLDS} rows to judge it by.")
+        return given["blend"]
+    # A distribution that does not say which columns it draws may be there to keep some out.
+    is_open = is_rule(given["learner"], "auto") and hasattr(unnamed(distribution), "support")
+    return list(defaults.BLEND) if is_open and _most_folds(data) else None
+
+
+def _support(distribution: Any, data: Data) -> Array:
+    """Return the columns that the distribution may draw, less constant ones and copies."""
+    support = getattr(unnamed(distribution), "support", None)
+    columns = np.unique(support(data)) if support else np.arange(data.n_features)
+    twins, first = np.unique(data.twin[columns], return_index=True)
+    return np.sort(columns[first[twins >= 0]])
 
 
 def _criterion(given: Any, named: Sequence[NamedLearner], rules: Predicting, data: Data) -> Any:
@@ -282,6 +308,7 @@ def _folds(
     is_needed = (
         _flag(given["oob_score"], "oob_score", spelt["max_samples"] is not None)
         or spelt["stacking"]
+        or spelt["blend"] is not None
         or iterations[0] < iterations[1]
         or is_rule(given.get("threshold"), "auto", "cautious", "oob")
     )

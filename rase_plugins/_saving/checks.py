@@ -52,6 +52,7 @@ def _check_ensemble(ensemble: Ensemble) -> None:
         require_array(part, "has_vote", "b", len(own))
     ordered = np.sort(np.concatenate(positions))
     _require(np.array_equal(ordered, np.arange(len(ordered))), "some members are missing")
+    require_array(ensemble, "shares", "f", 1 + len(ensemble.blended))
 
 
 @check.register

@@ -24,6 +24,8 @@ X, y, _ = rase.datasets.make_sparse_lda(60, n_features=10, random_state=0)
 @pytest.fixture(autouse=True)
 def no_registrations(monkeypatch):
     monkeypatch.setattr(registration, "_runtime", {})
+
+
 BOTH = {"learner": ["lda", "qda"]}
 
 

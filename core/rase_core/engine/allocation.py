@@ -32,13 +32,13 @@ class Allocation(Protocol):
     ) -> list[Contests]:
         """Plan a lineage's next ``number`` contests."""
 
-    def shares(self, winners: Winners, blend: Array) -> Array:
-        """Return the learners' shares, given the ``blend`` that predicts other rows best."""
+    def shares(self, winners: Winners, best: Array) -> Array:
+        """Return the learners' shares, given those that predict other rows ``best``."""
 
     def eta(self, own: Array, overall: Array) -> Array:
         """Return what guides a learner's next draws, from its own eta and its lineage's."""
 
-    def members(self, winners: Sequence[Winners], blend: Array, count: int) -> Winners:
+    def members(self, winners: Sequence[Winners], best: Array, count: int) -> Winners:
         """Choose the model's ``count`` members from its lineages' winners."""
 
 
@@ -56,15 +56,15 @@ class Competition:
         chances = learner_chances(self.sampler, prior, lineage.zeta) if self.sampler else prior
         return [Contests(chances, number, recipe.contenders[0].candidates_in(iteration))]
 
-    def shares(self, winners: Winners, blend: Array) -> Array:
+    def shares(self, winners: Winners, best: Array) -> Array:
         """Return zeta."""
-        return winners.zeta(len(blend))
+        return winners.zeta(len(best))
 
     def eta(self, own: Array, overall: Array) -> Array:
         """Return the learner's own."""
         return own
 
-    def members(self, winners: Sequence[Winners], blend: Array, count: int) -> Winners:
+    def members(self, winners: Sequence[Winners], best: Array, count: int) -> Winners:
         """Return every winner."""
         return Winners.join(winners)
 
@@ -78,7 +78,9 @@ class Stacking:
     ) -> list[Contests]:
         """Deal half of the contests by the prior, since a slow starter's turn may yet come."""
         prior = recipe.prior
-        shares = prior if lineage.zeta is None else lineage.zeta + _BY_PRIOR * (prior - lineage.zeta)
+        shares = (
+            prior if lineage.zeta is None else lineage.zeta + _BY_PRIOR * (prior - lineage.zeta)
+        )
         numbers = np.maximum(apportion(shares, number), prior > 0).tolist()
         return [
             Contests(alone, own, contender.candidates_in(iteration))
@@ -87,24 +89,24 @@ class Stacking:
             )
         ]
 
-    def shares(self, winners: Winners, blend: Array) -> Array:
-        """Return the blend, among the learners that have a winner."""
-        zeta = winners.zeta(len(blend))
-        shares = blend * (zeta > 0)
+    def shares(self, winners: Winners, best: Array) -> Array:
+        """Return the best, among the learners that have a winner."""
+        zeta = winners.zeta(len(best))
+        shares = best * (zeta > 0)
         return shares / shares.sum() if shares.any() else zeta
 
     def eta(self, own: Array, overall: Array) -> Array:
-        """Move the learner's own a little towards the blend's."""
+        """Move the learner's own a little towards its lineage's."""
         return frozen(own + _SHARED_ETA * (overall - own))
 
-    def members(self, winners: Sequence[Winners], blend: Array, count: int) -> Winners:
+    def members(self, winners: Sequence[Winners], best: Array, count: int) -> Winners:
         """Take each learner's winners from the lineages in turn, and again if they run out."""
         pooled = Winners.join(winners)
         turn = np.concatenate([_earlier_equals(part.learner) for part in winners])
         order = np.argsort(turn, kind="stable")
         chosen = [
             np.resize(order[pooled.learner[order] == index], number)
-            for index, number in enumerate(apportion(self.shares(pooled, blend), count))
+            for index, number in enumerate(apportion(self.shares(pooled, best), count))
         ]
         return pooled.take(np.concatenate(chosen))
 

@@ -1,4 +1,4 @@
-"""How well a round's winners predict: on the folds that they never saw, and as one model.
+"""How well a round's model predicts: on the folds that its lineages never saw, and as a whole.
 
 From the second round on, a lineage's feature weights have seen all of its rows. So only a fold
 that the whole lineage leaves out, in every round, gives an honest error.
@@ -7,11 +7,12 @@ that the whole lineage leaves out, in every round, gives an honest error.
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rase_core.arrays import Array
+from rase_core.engine import blending
 from rase_core.engine.recipe import Recipe
 from rase_core.engine.state import Winners
 from rase_core.ensemble.members import Ensemble, Members
@@ -19,9 +20,23 @@ from rase_core.protocols.data import Data
 from rase_core.protocols.learner import column_rule
 from rase_core.protocols.target import Predictions
 
-# These keep kNN's cost linear in n. `Data` holds its rows shuffled, so the first are a sample.
-_MOST_FITTED_ROWS = 8000
-_MOST_TRAINING_ROWS = 2000
+_LEAST_SHARE = 0.01  # a smaller part of the blend is not worth its memory
+
+
+class Fold(NamedTuple):
+    """Rows to fit on, rows to predict, and the latter's weights among all the rows."""
+
+    train: Data
+    test: Data
+    weights: Array
+
+
+class Assessed(NamedTuple):
+    """What the folds settle for a round's model, and its errors."""
+
+    blend: Array
+    threshold: Any
+    metrics: dict[str, float]
 
 
 def fit_members(recipe: Recipe, data: Data, winners: Winners) -> dict[int, Members]:
@@ -37,43 +52,48 @@ def fit_members(recipe: Recipe, data: Data, winners: Winners) -> dict[int, Membe
 
 
 def ensemble_of(
-    recipe: Recipe, data: Data, winners: Winners, fitted: dict[int, Members]
+    recipe: Recipe, data: Data, winners: Winners, fitted: dict[int, Members], blend: Array
 ) -> Ensemble:
-    """Return the fitted winners as an ensemble that takes new rows as they come."""
-    members = []
+    """Return the fitted winners and the blend as an ensemble that takes new rows as they come."""
+    members, eta = [], winners.eta(data.n_features)
     for index, own in fitted.items():
         rule, batch = column_rule(recipe.contenders[index].learner), winners.of_learner(index)
         members.append(replace(own, column_map=data.column_map(rule, batch.compact()[0])))
-    return Ensemble(data.target, str(recipe.voting), members)
+    used = np.flatnonzero(blend[1:])
+    blended = [blending.for_new_rows(recipe, recipe.blend[at], data, eta) for at in used]
+    return Ensemble(data.target, str(recipe.voting), members, blended, blend[[0, *used + 1]])
 
 
-def by_learner(recipe: Recipe, fitted: dict[int, Members], rows: Data) -> Predictions:
-    """Return each learner's average for some of the training rows, on a last axis.
-
-    Where a learner has no finite vote, the others' mean stands in.
-    """
-    parts = {}
-    for index, members in fitted.items():
-        seen = rows.under(column_rule(recipe.contenders[index].learner))
-        parts[index] = Ensemble(rows.target, str(recipe.voting), [members]).average(seen)
-    known = np.array(list(parts.values()))
+def _side_by_side(parts: Sequence[Array | None], rows: Data) -> Predictions:
+    """Stack averages on a last axis. Where one has no finite vote, the others' mean stands in."""
+    known = np.array([part for part in parts if part is not None])
     others = np.nansum(known, axis=0) / np.maximum((~np.isnan(known)).sum(axis=0), 1)
-    values = np.stack([parts.get(at, others) for at in range(len(recipe.contenders))], axis=-1)
+    values = np.stack([others if part is None else part for part in parts], axis=-1)
     return Predictions(np.where(np.isnan(values), others[..., None], values), rows.y, rows.weights)
 
 
-def blended(parts: Predictions, shares: Array) -> Predictions:
-    """Return the weighted mean of the learners' averages."""
+def _by_learner(recipe: Recipe, fitted: dict[int, Members], rows: Data) -> Predictions:
+    parts = [
+        blending.average(recipe, contender.learner, fitted[at], rows) if at in fitted else None
+        for at, contender in enumerate(recipe.contenders)
+    ]
+    return _side_by_side(parts, rows)
+
+
+def _weighted(parts: Predictions, shares: Array) -> Predictions:
     return parts._replace(values=parts.values @ shares)
 
 
-def on_training_rows(
-    recipe: Recipe, fitted: dict[int, Members], data: Data, shares: Array
+def _on_training_rows(
+    recipe: Recipe, fitted: dict[int, Members], data: Data, zeta: Array, eta: Array, blend: Array
 ) -> Predictions:
-    """Return the members' average for the rows that they were fitted on."""
-    if recipe.max_samples is not None and data.n_samples > _MOST_TRAINING_ROWS:
-        data = data.subset(np.arange(_MOST_TRAINING_ROWS))
-    return blended(by_learner(recipe, fitted, data), shares)
+    rows = blending.training_rows(recipe, data)
+    blended = [
+        blending.on_own_rows(recipe, part, data, eta) if share else None
+        for part, share in zip(recipe.blend, blend[1:], strict=True)
+    ]
+    members = _by_learner(recipe, fitted, rows).values @ zeta
+    return _weighted(_side_by_side([members, *blended], rows), blend)
 
 
 class HeldOut:
@@ -82,53 +102,68 @@ class HeldOut:
     Whatever is chosen from the folds is chosen again for each fold, without that fold.
     """
 
-    def __init__(
-        self, recipe: Recipe, data: Data, folds: Sequence[tuple[Data, Array, Winners]]
-    ) -> None:
-        self._recipe, self._target = recipe, data.target
-        self._fitted, self._parts = [], []
-        for train, test, winners in folds:
-            if train.n_samples > _MOST_FITTED_ROWS:
-                train = train.subset(np.arange(_MOST_FITTED_ROWS))
-            fitted = fit_members(recipe, train, winners)
-            parts = by_learner(recipe, fitted, data.subset(test))
-            self._fitted.append((fitted, train))
-            self._parts.append(parts._replace(weights=data.weights[test]))
+    def __init__(self, recipe: Recipe, folds: Sequence[Fold], winners: Sequence[Winners]) -> None:
+        self._recipe, self._folds, self._winners = recipe, folds, winners
+        self._fitted = [
+            fit_members(recipe, fold.train, own) for fold, own in zip(folds, winners, strict=True)
+        ]
+        self._parts = [
+            _by_learner(recipe, fitted, fold.test)._replace(weights=fold.weights)
+            for fold, fitted in zip(folds, self._fitted, strict=True)
+        ]
 
-    def blend(self, without: int | None = None) -> Array:
+    def zeta(self, without: int | None = None) -> Array:
         """Return the learners' weights that predict the folds best, or the prior without folds."""
-        prior, others = self._recipe.prior, _others(self._parts, without)
+        return self._best_shares(_others(self._parts, without), self._recipe.prior)
+
+    def predict(self, zetas: Sequence[Array]) -> tuple[Array, Predictions, Predictions]:
+        """Return the blend's shares, and the folds' averages and outputs, end to end."""
+        recipe, parts, on_training_rows = self._recipe, [], []
+        for (train, test, weights), winners, fitted, by_learner, zeta in zip(
+            self._folds, self._winners, self._fitted, self._parts, zetas, strict=True
+        ):
+            eta = zeta @ winners.eta_by_learner(len(zeta), train.n_features)
+            blended = [
+                blending.on_other_rows(recipe, one, train, eta, test) for one in recipe.blend
+            ]
+            own = _side_by_side([by_learner.values @ zeta, *blended], test)
+            parts.append(own._replace(weights=weights))
+            on_training_rows.append(partial(_on_training_rows, recipe, fitted, train, zeta, eta))
+        blends = [self._blend(_others(parts, fold)) for fold in range(len(parts))]
+        averages, outputs = list(map(_weighted, parts, blends)), []
+        for fold, (own, blend) in enumerate(zip(averages, blends, strict=True)):
+            target, others = (
+                self._folds[fold].train.target,
+                Predictions.pool(_others(averages, fold)),
+            )
+            training = partial(on_training_rows[fold], blend)
+            threshold = target.threshold(recipe.threshold, training, others)
+            outputs.append(own._replace(values=target.decide(own.values, threshold)))
+        return self._blend(parts), Predictions.pool(averages), Predictions.pool(outputs)
+
+    def _blend(self, folds: list[Predictions]) -> Array:
+        shares = self._best_shares(folds, self._recipe.blend_prior)
+        shares = shares * (shares >= min(_LEAST_SHARE, shares.max()))
+        return shares / shares.sum()
+
+    def _best_shares(self, folds: list[Predictions], prior: Array) -> Array:
         used = np.flatnonzero(prior)
-        if not others or len(used) == 1:
+        if not folds or len(used) == 1:
             return prior
-        pooled, blend = Predictions.pool(others), np.zeros(len(prior))
+        pooled, shares = Predictions.pool(folds), np.zeros(len(prior))
         parts = [pooled._replace(values=pooled.values[..., index]) for index in used]
-        blend[used] = self._target.shares(parts, prior[used])
-        return blend
-
-    def averages(self, shares: Sequence[Array]) -> list[Predictions]:
-        """Return each fold's averages, under its lineage's shares."""
-        return [blended(parts, own) for parts, own in zip(self._parts, shares, strict=True)]
-
-    def outputs(self, shares: Sequence[Array]) -> Predictions:
-        """Return the outputs for all the folds, end to end."""
-        recipe, averages, outputs = self._recipe, self.averages(shares), []
-        for fold, (fitted, train) in enumerate(self._fitted):
-            training = partial(on_training_rows, recipe, fitted, train, shares[fold])
-            others = Predictions.pool(_others(averages, fold))
-            threshold = self._target.threshold(recipe.threshold, training, others)
-            values = self._target.decide(averages[fold].values, threshold)
-            outputs.append(averages[fold]._replace(values=values))
-        return Predictions.pool(outputs)
+        shares[used] = self._folds[0].train.target.shares(parts, prior[used])
+        return shares
 
 
 def assess(
-    recipe: Recipe, data: Data, members: Winners, held_out: HeldOut, shares: Sequence[Array]
-) -> tuple[Any, dict[str, float]]:
-    """Fit the members on all the rows. Return their threshold, and the errors as metrics."""
+    recipe: Recipe, data: Data, members: Winners, held_out: HeldOut, zetas: Sequence[Array]
+) -> Assessed:
+    """Fit the members on all the rows, and settle their blend and their threshold."""
     target, fitted = data.target, fit_members(recipe, data, members)
-    training = on_training_rows(recipe, fitted, data, members.zeta(len(recipe.contenders)))
-    unseen = Predictions.pool(held_out.averages(shares)) if shares else None
+    blend, unseen, outputs = held_out.predict(zetas) if zetas else (recipe.blend_prior, None, None)
+    zeta, eta = members.zeta(len(recipe.contenders)), members.eta(data.n_features)
+    training = _on_training_rows(recipe, fitted, data, zeta, eta, blend)
     threshold = target.threshold(recipe.threshold, lambda: training, unseen)
 
     def error(averages: Predictions) -> float:
@@ -136,13 +171,16 @@ def assess(
 
     metrics = target.describe(threshold) | {"training_error": error(training)}
     if data.validation:
-        averages = ensemble_of(recipe, data, members, fitted).average(data.validation.table)
+        averages = ensemble_of(recipe, data, members, fitted, blend).average(data.validation.table)
         metrics["validation_error"] = error(Predictions(averages, *data.validation[1:]))
-    if unseen and recipe.reports_held_out:
-        metrics["oob_error"] = target.error(held_out.outputs(shares))
+    if outputs and recipe.reports_held_out:
+        metrics["oob_error"] = target.error(outputs)
     if unseen:
         metrics["oob_loss"] = float(target.losses(unseen).mean())
-    return threshold, metrics
+    if recipe.blend:
+        is_dense = [not part.learner.follows_eta for part in recipe.blend]
+        metrics["dense_share"] = float(blend[1:] @ is_dense)
+    return Assessed(blend, threshold, metrics)
 
 
 def _others(folds: list[Predictions], without: int | None) -> list[Predictions]:

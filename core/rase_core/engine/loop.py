@@ -3,6 +3,7 @@
 A *contest* draws B2 candidate subspaces and keeps the best, its *winner*. A *round* is B1
 contests. They are dealt among *lineages*: chains of rounds, each of which draws features by its
 own last winners. The winners of the round that is kept, fitted on all the rows, are the *members*.
+The model is their mean, or its *blend* with learners that are fitted to the whole table.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rase_core.arrays import Array
-from rase_core.engine.assessment import HeldOut, assess, ensemble_of, fit_members
+from rase_core.engine.assessment import Fold, HeldOut, assess, ensemble_of, fit_members
 from rase_core.engine.evidence import Evidence
 from rase_core.engine.ranking import rank_features, spread_between
 from rase_core.engine.recipe import Recipe
@@ -26,15 +27,16 @@ from rase_core.protocols.learner import column_rule
 from rase_core.protocols.splits import draw_folds
 
 PATIENCE = 2
-_MOST_TESTED_ROWS = 1000  # of each fold in each round, which keeps kNN's cost linear in n
+# For each fold. These keep kNN's cost linear in n; `Data` is shuffled, so the first are a sample.
+_MOST_FITTED_ROWS = 8000
+_MOST_TESTED_ROWS = 1000
 _FOLDS_STREAM = (0,)  # a block's key has three numbers, so this is no block's
 
 
 class Part(NamedTuple):
-    """A lineage's part of the work: its rows, the rows that it never sees, and its contests."""
+    """A lineage's part of the work: its rows and its contests."""
 
     train: Data
-    test: Array | None
     n_contests: int
 
 
@@ -45,6 +47,7 @@ class Model:
     members: Winners
     eta_standard_error: Array
     ensemble: Ensemble | None
+    blend: Array
     threshold: Any
     held_out: Array | None
 
@@ -76,7 +79,7 @@ def iterate(
         ]
         each_round = sum(block.n_contests for own in blocks for block in own)
         total = done + each_round * (recipe.iterations[1] + 1 - iteration)
-        state = _learn(recipe, data, parts, state, lineages, workers.search(blocks, advance))
+        state = _learn(recipe, data, state, lineages, workers.search(blocks, advance))
         yield state
 
 
@@ -96,14 +99,16 @@ def finish(recipe: Recipe, data: Data, state: State) -> Model:
     kept = state.rounds[iteration - len(state.history)]
     ensemble = outputs = None
     if recipe.voting:
-        ensemble = ensemble_of(recipe, data, kept.members, fit_members(recipe, data, kept.members))
+        fitted = fit_members(recipe, data, kept.members)
+        ensemble = ensemble_of(recipe, data, kept.members, fitted, kept.blend)
     if recipe.reports_held_out:
-        folds = _folds(_parts(recipe, data), kept.winners, most_rows=None)
-        values = HeldOut(recipe, data, folds).outputs(kept.shares[-len(folds) :]).values
-        outputs = values[np.concatenate([test for _, test, _ in folds]).argsort()][data.stored_at]
+        folds = data.memo(_folds, recipe, None)
+        held_out = HeldOut(recipe, folds, kept.winners[-len(folds) :])
+        values = held_out.predict(kept.shares[-len(folds) :])[2].values
+        outputs = values[np.concatenate([f.test.index for f in folds]).argsort()][data.stored_at]
         outputs[data.stored_at < 0] = np.nan
     error = _standard_error(recipe, kept, state.history[iteration])
-    return Model(kept.members, error, ensemble, kept.threshold, outputs)
+    return Model(kept.members, error, ensemble, kept.blend, kept.threshold, outputs)
 
 
 def _is_finished(recipe: Recipe, state: State) -> bool:
@@ -118,45 +123,45 @@ def _parts(recipe: Recipe, data: Data) -> list[Part]:
         return apportion(np.full(count, 1 / count), recipe.n_estimators).clip(1).tolist()
 
     if not recipe.n_folds:
-        return [Part(data, None, n_contests) for n_contests in dealt(recipe.n_lineages)]
+        return [Part(data, n_contests) for n_contests in dealt(recipe.n_lineages)]
+    splits = zip(_splits(recipe, data), dealt(recipe.n_folds), strict=True)
+    parts = [Part(data.subset(train), n_contests) for (train, _), n_contests in splits]
+    return parts if recipe.n_lineages > 1 else [Part(data, recipe.n_estimators), *parts]
+
+
+def _splits(recipe: Recipe, data: Data) -> list[tuple[Array, Array]]:
     rng = np.random.default_rng(np.random.SeedSequence(recipe.seed, spawn_key=_FOLDS_STREAM))
-    splits = zip(draw_folds(data, recipe.n_folds, rng), dealt(recipe.n_folds), strict=True)
-    parts = [Part(data.subset(train), test, n_contests) for (train, test), n_contests in splits]
-    return parts if recipe.n_lineages > 1 else [Part(data, None, recipe.n_estimators), *parts]
+    return list(draw_folds(data, recipe.n_folds, rng)) if recipe.n_folds else []
 
 
-def _folds(
-    parts: Sequence[Part], winners: Sequence[Winners], most_rows: int | None
-) -> list[tuple[Data, Array, Winners]]:
+def _folds(data: Data, recipe: Recipe, most_tested: int | None) -> list[Fold]:
+    splits = [(a[:_MOST_FITTED_ROWS], b[:most_tested]) for a, b in _splits(recipe, data)]
     return [
-        (part.train, part.test[:most_rows], own)
-        for part, own in zip(parts, winners, strict=True)
-        if part.test is not None
+        Fold(data.subset(train), data.subset(test), data.weights[test]) for train, test in splits
     ]
 
 
 def _learn(
     recipe: Recipe,
     data: Data,
-    parts: Sequence[Part],
     state: State,
     lineages: Sequence[Lineage],
     searched: Sequence[Searched],
 ) -> State:
     """Weigh the learners, choose and assess the members, and tell each lineage what won."""
     winners, allocation = [own.winners for own in searched], recipe.allocation
-    held_out = HeldOut(recipe, data, _folds(parts, winners, _MOST_TESTED_ROWS))
-    first_fold = len(parts) - recipe.n_folds
+    is_sampled = data.n_samples > recipe.n_folds * _MOST_TESTED_ROWS
+    folds = data.memo(_folds, recipe, _MOST_TESTED_ROWS if is_sampled else None)
+    first_fold = len(winners) - len(folds)
+    held_out = HeldOut(recipe, folds, winners[first_fold:])
     shares = [
-        allocation.shares(own, held_out.blend(without=number - first_fold))
+        allocation.shares(own, held_out.zeta(without=number - first_fold))
         for number, own in enumerate(winners)
     ]
-    members = allocation.members(
-        winners[: recipe.n_lineages], held_out.blend(), recipe.n_estimators
-    )
-    threshold, metrics = None, dict[str, float]()
+    members = allocation.members(winners[: recipe.n_lineages], held_out.zeta(), recipe.n_estimators)
+    blend, threshold, metrics = recipe.blend_prior, None, dict[str, float]()
     if recipe.voting:
-        threshold, metrics = assess(recipe, data, members, held_out, shares[first_fold:])
+        blend, threshold, metrics = assess(recipe, data, members, held_out, shares[first_fold:])
     evidence = Evidence.total([state.evidence, *(own.evidence for own in searched)])
 
     names, eta = [contender.name for contender in recipe.contenders], members.eta(data.n_features)
@@ -168,12 +173,13 @@ def _learn(
         eta,
         dict(zip(names, members.eta_by_learner(len(names), len(eta)), strict=True)),
         dict(zip(names, members.zeta(len(names)).tolist(), strict=True)),
-        ranking=rank_features(eta, evidence, data, recipe),
+        {"blend": {"part": recipe.blend_names, "share": blend.tolist()}} if recipe.blend else {},
+        rank_features(eta, evidence, data, recipe),
     )
     return State(
         [_taught(recipe, *own, len(eta)) for own in zip(lineages, winners, shares, strict=True)],
         [*state.history, result],
-        [*state.rounds, Round(winners, shares, members, threshold)],
+        [*state.rounds, Round(winners, shares, members, blend, threshold)],
         evidence,
     )
 

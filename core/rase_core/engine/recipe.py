@@ -1,8 +1,10 @@
 """Everything that determines a fit, with no name or "auto" left in it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from rase_core.arrays import Array, frozen
 from rase_core.protocols.batch import Batch
@@ -13,6 +15,14 @@ from rase_core.protocols.learner import Learner
 
 if TYPE_CHECKING:
     from rase_core.engine.allocation import Allocation
+
+
+class NamedLearner(NamedTuple):
+    """A learner, its name in the results, and its share before there is any evidence."""
+
+    name: str
+    learner: Learner
+    prior: float
 
 
 class Contender(NamedTuple):
@@ -56,6 +66,8 @@ class Recipe:
         Whether the errors on the folds are reported.
     ranks_all : bool
         Whether to order even the features that never win.
+    blend, blend_columns
+        The learners that are fitted to the whole table, and the columns that they may use.
     """
 
     parameters: Mapping[str, Any]
@@ -73,11 +85,24 @@ class Recipe:
     threshold: Any = None
     reports_held_out: bool = False
     ranks_all: bool = False
+    blend: Sequence[NamedLearner] = ()
+    blend_columns: Array = field(default_factory=lambda: np.zeros(0, int))
 
     @property
     def prior(self) -> Array:
         """Each learner's share before there is any evidence."""
         return frozen([contender.prior for contender in self.contenders])
+
+    @property
+    def blend_names(self) -> list[str]:
+        """The parts of the blend, of which the members are the first."""
+        return ["members", *(part.name for part in self.blend)]
+
+    @property
+    def blend_prior(self) -> Array:
+        """Their shares before there is any evidence. The members have as much as the rest."""
+        weights = np.array([1, *(part.prior for part in self.blend)])
+        return frozen(weights / weights.sum())
 
     @property
     def is_batched(self) -> bool:

@@ -71,6 +71,7 @@ class Round:
     winners: list[Winners]
     shares: list[Array]
     members: Winners
+    blend: Array
     threshold: Any
 
 

@@ -1,7 +1,7 @@
 """The winners of a round, fitted, and their average prediction."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
@@ -66,11 +66,16 @@ class Members:
 
 @dataclass(eq=False)
 class Ensemble:
-    """The fitted members, and how they are averaged."""
+    """The fitted members, and how they are averaged.
+
+    ``shares`` weighs their mean, and then each of the ``blended`` models.
+    """
 
     target: Target
     voting: str
     members: list[Members]
+    blended: Sequence[Members] = ()
+    shares: Array = field(default_factory=lambda: np.ones(1))
 
     def outputs(self, X: Array, method: Method) -> Array:
         """Return every member's predictions: shape (members, rows), or (members, rows, K)."""
@@ -88,18 +93,23 @@ class Ensemble:
 
     def average(self, X: Array | Table) -> Array:
         """Return the mean of the finite votes for each row, which is NaN if there is none."""
-        averages = []
-        for table in self._in_pieces(X):
-            totals, counts = zip(
-                *(
-                    members.total(table.mapped(members.column_map), self.target, self.voting)
-                    for members in self.members
-                ),
-                strict=True,
-            )
-            with np.errstate(invalid="ignore"):
-                averages.append(sum(totals) / sum(counts))
-        return np.concatenate(averages)
+        return np.concatenate([self._blend(table) for table in self._in_pieces(X)])
+
+    def _blend(self, table: Table) -> Array:
+        if not self.blended:
+            return self._mean(self.members, table)
+        parts = self.members, *([one] for one in self.blended)
+        means = np.stack([self._mean(part, table) for part in parts], axis=-1)
+        with np.errstate(invalid="ignore"):
+            return np.nan_to_num(means) @ self.shares / (~np.isnan(means) @ self.shares)
+
+    def _mean(self, parts: Sequence[Members], table: Table) -> Array:
+        totals, counts = zip(
+            *(one.total(table.mapped(one.column_map), self.target, self.voting) for one in parts),
+            strict=True,
+        )
+        with np.errstate(invalid="ignore"):
+            return sum(totals) / sum(counts)
 
     def _in_pieces(self, X: Array | Table) -> Iterator[Table]:
         n_rows = X.n_samples if isinstance(X, Table) else X.shape[0]

@@ -12,13 +12,16 @@ _SUM_TO_ONE = 1e4
 def stacking_weights(residuals: Array, prior: Array) -> Array:
     """Minimise ``|sum_l w[l] residuals[l]|^2`` over w >= 0 with sum 1, shrunk to the prior.
 
-    ``residuals`` holds each learner's held-out errors: shape (learners, rows, outputs).
+    ``residuals`` holds each learner's held-out errors: shape (learners, rows, outputs). A learner
+    that is clearly behind loses its part of the prior.
     """
     n_learners, n_rows = residuals.shape[:2]
     design = residuals.reshape(n_learners, -1).T
     losses = (design**2).sum(axis=0) / n_rows
     if not losses.max() > 0:
         return prior
+    prior = prior * _plausibility(residuals)
+    prior = prior / prior.sum()
     design = design / np.sqrt(max(losses.min(), 1e-6 * np.median(losses), 1e-12 * losses.max()))
     pull = np.sqrt(_SHRINKAGE)
     found = nnls(
@@ -26,6 +29,14 @@ def stacking_weights(residuals: Array, prior: Array) -> Array:
         np.concatenate([np.zeros(len(design)), pull * prior, [_SUM_TO_ONE]]),
     )[0]
     return found / found.sum()
+
+
+def _plausibility(residuals: Array) -> Array:
+    """Return exp(-t^2 / 2), where t compares each learner's loss with the best one's."""
+    losses = (residuals**2).sum(axis=2)
+    excess = losses - losses[losses.sum(axis=1).argmin()]
+    squares = excess.sum(axis=1) ** 2 / np.maximum((excess**2).sum(axis=1), np.finfo(float).tiny)
+    return np.exp(-squares / 2)
 
 
 def apportion(shares: Array, total: int) -> Array:

@@ -118,6 +118,8 @@ class Data(Table):
         The coded y and the groups in the caller's order, for splitters.
     validation : Validation or None
         The validation data: ``table``, ``y`` and ``weights``.
+    eta : ndarray of shape (p,), or None
+        For a learner of the blend that follows eta, the share of the winners with each feature.
     """
 
     y: Array
@@ -132,6 +134,7 @@ class Data(Table):
     given: tuple[Array, Array | None]
     feature_names: Array | None = None
     validation: "Validation | None" = None
+    eta: Any = None
     # By rule, the prepared columns with their centres and scales. All row subsets share it.
     prepared: dict[str, tuple[Array, Array, Array] | None] = field(default_factory=dict, repr=False)
     _memo: Memo = field(default_factory=Memo, repr=False)
@@ -164,6 +167,10 @@ class Data(Table):
     def store_memo(self, function: Callable[..., T], *args: Any) -> T:
         """Return ``function(self.columns, *args)``, computed once for all subsets of the rows."""
         return self._store_memo.get((function, *args), lambda: function(self.columns, *args))
+
+    def with_eta(self, eta: Array) -> Self:
+        """Return the same rows for a learner that follows eta."""
+        return replace(self, eta=eta, _memo=Memo())
 
     def with_columns(self, columns: Array, center: Array, scale: Array, **changes: Any) -> Self:
         """Return the same outcome and weights with another store of columns."""

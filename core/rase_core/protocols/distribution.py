@@ -31,7 +31,7 @@ class Context:
         0 for the first round.
     eta : ndarray of shape (p,), or None
         The share of this learner's latest winners in this lineage that hold each feature. It is
-        None until the learner has won. When stacking, a third of it is that of the blend.
+        None until the learner has won. When stacking, a third of it is that of all the learners.
     winners : Batch or None
         This lineage's winners in the last round, of all the learners.
     """

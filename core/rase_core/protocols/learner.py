@@ -82,8 +82,10 @@ class Learner(BaseEstimator):
         Whether "auto" may compare it with other learners by leave-one-out, not by folds.
     wants_shortlist : bool
         Whether ``shortlist="auto"`` lets fast learners nominate its candidates.
-    max_rows : int or None
-        The most rows that it can search on in reasonable time.
+    max_rows, max_columns : int or None
+        The most rows that it can search on, and the largest subspace that it can fit.
+    follows_eta : bool
+        Whether, in a blend, it gets only the columns that have won, and ``data.eta``.
     """
 
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
@@ -91,6 +93,7 @@ class Learner(BaseEstimator):
     published_criterion: Any = None
     robust: str | None = None
     max_rows: ClassVar[int | None] = None
+    max_columns: ClassVar[int | None] = 1000
     is_batched: ClassVar[bool] = True
     stacked_effort: ClassVar[float] = 1.0
     prefers_leave_one_out: ClassVar[bool] = False
@@ -123,6 +126,11 @@ class Learner(BaseEstimator):
 
     @property
     def has_probabilities(self) -> bool:
+        """False, unless a subclass says otherwise."""
+        return False
+
+    @property
+    def follows_eta(self) -> bool:
         """False, unless a subclass says otherwise."""
         return False
 

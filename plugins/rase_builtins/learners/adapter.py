@@ -107,6 +107,7 @@ class EstimatorLearner(Learner):
     """
 
     is_batched = False
+    max_columns = None
     standardizes_response = True
 
     @property

@@ -19,8 +19,7 @@ def default_name(record: RunRecord, estimator: Any) -> str:
 
     The hash tells apart the folds of a search, and settings that are too long to show.
     """
-    plugins = (key.partition(" ") for key in record.plugins)
-    learners = "+".join(name for kind, _, name in plugins if kind == "learner")
+    learners = record.params.get("learner", "").replace(", ", "+")
     values = record.params | {"random_state": record.seed}
     settings = [
         f"{name}={values[name]}"[:_LONGEST_SETTING]

@@ -86,6 +86,10 @@ class Hierarchical(BaseEstimator):
         check_scalar(self.min_size, "min_size", Integral, min_val=1)
         return max(size + len(self._required(data)), self.min_size)
 
+    def support(self, data: Data) -> Array:
+        """Return the columns that a subspace may hold."""
+        return np.union1d(np.flatnonzero(self._prior(data)), self._required(data))
+
     def _required(self, data: Data) -> Array:
         names, n_features = data.feature_names, data.n_features
         return np.unique(column_positions(self.required, names, n_features, "required"))

@@ -57,7 +57,7 @@ class NoGaps(Storable):
 def upgrade_search(params: dict[str, Any], attributes: dict[str, Any]) -> dict[str, Any]:
     """Change the attributes in place, and return the newer parameters as the fit had them."""
     is_automatic = is_rule(params.get("n_candidates", "auto"), "auto")
-    newer = {"n_lineages": 1, "shortlist": "auto" if is_automatic else False}
+    newer = {"n_lineages": 1, "blend": None, "shortlist": "auto" if is_automatic else False}
     if "record_" not in attributes:
         return newer
     record, eta, history = attributes["record_"], attributes["eta_"], attributes["history_"]
@@ -69,7 +69,7 @@ def upgrade_search(params: dict[str, Any], attributes: dict[str, Any]) -> dict[s
     else:
         attributes["_ensemble"] = _ensemble(attributes, refusers, "soft" if is_soft else "hard")
         by_row = "oob_decision_function_" if "classes_" in attributes else "oob_prediction_"
-        attributes[by_row] = None
+        attributes |= {by_row: None, "blend_": {"members": 1.0}, "dense_share_": 0.0}
     old = attributes["_state"]
     attributes |= {
         "history_": history,
