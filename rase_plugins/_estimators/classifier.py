@@ -32,8 +32,9 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
     criterion : str or callable, default="auto"
         It scores candidates, and lower wins. "auto" is the learner's own default, or for several
         learners a held-out Brier score. "published" is the papers' choice.
-    distribution : str or callable, default="hierarchical"
-        It draws subspaces.
+    distribution : str or callable, default="auto"
+        It draws subspaces. "auto" is "hierarchical"; with the default learners and over 1,000 features,
+        up to 0.3 of its weight is ``marginal``.
     learner_sampler : str or callable, default="adaptive"
         It shares the candidates among learners that compete: "adaptive" by zeta, or "fixed".
     n_estimators : int, default=200
@@ -147,7 +148,7 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         learner: Any = "auto",
         *,
         criterion: Any = "auto",
-        distribution: Any = "hierarchical",
+        distribution: Any = "auto",
         learner_sampler: Any = "adaptive",
         n_estimators: int = 200,
         n_lineages: int | str = "auto",

@@ -29,8 +29,9 @@ class RaSERegressor(CheckedScoreMixin, RegressorMixin, SubspacePredictor):
         on raw and on scaled columns.
     criterion : str or callable, default="auto"
         The learner's own default, or for several learners a held-out squared error.
-    distribution : str or callable, default="evolving"
-        It draws subspaces.
+    distribution : str or callable, default="auto"
+        It draws subspaces. "auto" is "evolving"; with the default learners and over 1,000 features,
+        up to 0.3 of its weight is ``marginal``.
     n_candidates : int, list, dict, "auto" or "published", default="auto"
         As in `RaSEClassifier`, but "auto" is the same in every round.
     learner_sampler, n_estimators, n_lineages, max_features, n_iter, max_samples, shortlist
@@ -48,7 +49,7 @@ class RaSERegressor(CheckedScoreMixin, RegressorMixin, SubspacePredictor):
         learner: Any = "auto",
         *,
         criterion: Any = "auto",
-        distribution: Any = "evolving",
+        distribution: Any = "auto",
         learner_sampler: Any = "adaptive",
         n_estimators: int = 200,
         n_lineages: int | str = "auto",

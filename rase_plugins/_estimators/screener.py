@@ -54,8 +54,9 @@ class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
     criterion : str or callable, default="auto"
         The learner's own default. For several learners it is the held-out Brier score or absolute
         error, with a `SizePenalty`.
-    distribution : str or callable, default="evolving"
-        It draws subspaces.
+    distribution : str or callable, default="auto"
+        It draws subspaces. "auto" is "evolving"; with the default learners and over 1,000 features,
+        up to 0.3 of its weight is ``marginal``.
     learner_sampler : str or callable, default="fixed"
         It shares the candidates among several learners.
     max_features : int, dict, "auto" or "published", default="auto"
@@ -98,7 +99,7 @@ class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
         iteration: int = -1,
         task: str = "auto",
         criterion: Any = "auto",
-        distribution: Any = "evolving",
+        distribution: Any = "auto",
         learner_sampler: Any = "fixed",
         n_estimators: int = 200,
         n_lineages: int | str = "auto",

@@ -11,20 +11,24 @@ from rase_builtins.learners.gaussian import LDA, QDA
 from rase_builtins.learners.kernel_ridge import KernelRidge
 from rase_builtins.learners.knn import KNN
 from rase_builtins.learners.linear import Linear
+from rase_builtins.sampling.evolving import Evolving
+from rase_builtins.sampling.hierarchical import Hierarchical
 from rase_builtins.sampling.shortlist import Shortlist
 from rase_core.protocols.learner import Learner
 
 ROW_SHARE = 0.8
 ROW_CAP = 500
 N_LINEAGES = 5
-_NEIGHBOURS = KNN((4, 9, 16), False, "tapered", "clip"), KNN((4, 9, 16), True, "tapered", "normal")
+_MOST_MARGINAL = 0.3
+_MOST_UNGUIDED = 1000  # features, among which uniform draws meet each one often enough
+_NEIGHBOURS = KNN((4, 12), False, "tapered", "clip"), KNN((4, 12), True, "tapered", "normal")
 BLEND = (
     KernelRidge("linear"),
     KernelRidge(limit=1.5, robust="normal"),
     KernelRidge("linear", emphasis="association"),
     KernelRidge("linear", emphasis="association", limit=1.5, robust="normal"),
-    KernelRidge(emphasis="eta", n_landmarks=400, robust="normal"),
-    KernelRidge(gamma=3.0, emphasis="eta", scale=False, n_landmarks=400, robust="clip"),
+    KernelRidge(emphasis="eta", n_landmarks=250, robust="normal"),
+    KernelRidge(gamma=3.0, emphasis="eta", scale=False, n_landmarks=250, robust="clip"),
 )
 SHORTLISTS = {
     "classification": Shortlist([LDA(), QDA(), KNN(11, True)], LeaveOneOut("brier"), keep=1),
@@ -45,7 +49,10 @@ class Predicting:
     }
     # What the defaults and `as_published` leave in ``learner_sampler``, even where it is idle.
     preset_samplers: ClassVar[tuple[str, ...]] = ("adaptive",)
+    first_candidates: ClassVar[int] = 130  # for the default learners
     decay: ClassVar[float] = 1.0
+    pairs: ClassVar[float] = 0.0
+    draws: ClassVar[type[Hierarchical]] = Evolving
 
     def iterations(self, is_batched: bool) -> tuple[int, int]:
         """Return the fewest and the most iterations."""
@@ -55,9 +62,19 @@ class Predicting:
         """Return the papers' B2."""
         return 500
 
-    def candidates(self, n_features: int, max_size: int, effort: float) -> list[int]:
+    def distribution(self, n_features: int, is_default: bool) -> Any:
+        """Guide only the default learners, so that a user's finds what it finds by itself."""
+        marginal = round(_MOST_MARGINAL * max(1 - _MOST_UNGUIDED / n_features, 0), 2)
+        is_guided = is_default and (marginal or self.pairs)
+        return self.draws(marginal=marginal, pairs=self.pairs) if is_guided else self.draws.name
+
+    def candidates(
+        self, n_features: int, max_size: int, effort: float, is_default: bool
+    ) -> list[int]:
         """Return B2 by round. A mild choice over several rounds overfits less than a hard one."""
-        first = round(200 * sqrt(max(n_features / 2000, 1)))
+        first = (
+            self.first_candidates if is_default else round(200 * sqrt(max(n_features / 2000, 1)))
+        )
         return [ceil(round(effort * first * self.decay**round_, 6)) for round_ in range(7)]
 
     def criterion(self, learners: Sequence[Learner], task: str) -> Any:
@@ -75,6 +92,8 @@ class Predicting:
 class Classifying(Predicting):
     """The classifier's rules."""
 
+    draws = Hierarchical
+    first_candidates = 200
     decay = 0.7  # once eta has found the signals, a hard choice mostly fits noise
 
 
@@ -95,6 +114,7 @@ class Screening(Predicting):
         "published": {"classification": "lda", "regression": "linear"},
     }
     preset_samplers = ("fixed", "adaptive")
+    pairs = 0.02
 
     def iterations(self, is_batched: bool) -> tuple[int, int]:
         """Return a fixed number, since no fold is held out."""
@@ -104,9 +124,14 @@ class Screening(Predicting):
         """Return 20 floor(p / D)."""
         return 20 * max(n_features // max_size, 1)
 
-    def candidates(self, n_features: int, max_size: int, effort: float) -> list[int]:
-        """Return 10 p / D, within bounds."""
-        return [ceil(effort * min(max(10 * n_features // max_size, 150), 3000))]
+    def candidates(
+        self, n_features: int, max_size: int, effort: float, is_default: bool
+    ) -> list[int]:
+        """Return 10 p / D, within bounds. Guided draws need not meet every pair, so far fewer."""
+        if not is_default:
+            return [ceil(effort * min(max(10 * n_features // max_size, 150), 3000))]
+        later = min(max(n_features // 100, 150), 3000)
+        return [2 * later, later]
 
     def criterion(self, learners: Sequence[Learner], task: str) -> Any:
         """For several learners, penalise size. Absolute error shrugs off heavy tails."""

@@ -42,11 +42,14 @@ def resolve(
     check_learners(learners, data)
     if followers := [name for name, learner, _ in learners if learner.follows_eta]:
         raise ValueError(f"The learner {followers[0]!r} follows eta, so it belongs in blend.")
-    is_stacked = _flag(given.get("stacking", False), "stacking", is_rule(given["learner"], "auto"))
+    is_default = is_rule(given["learner"], "auto")
+    is_stacked = _flag(given.get("stacking", False), "stacking", is_default)
     allocation = _allocation(given["learner_sampler"], is_stacked, learners, rules, lookup)
     spelt["criterion"] = _criterion(given["criterion"], learners, rules, data)
     criterion = lookup.function("criterion", spelt["criterion"])
-    distribution = lookup.function("distribution", given["distribution"])
+    if is_rule(given["distribution"], "auto"):
+        spelt["distribution"] = rules.distribution(len(data.distinct_features), is_default)
+    distribution = lookup.function("distribution", spelt["distribution"])
 
     spelt["n_estimators"] = _count(given["n_estimators"], "n_estimators")
     spelt["n_lineages"] = _lineages(given["n_lineages"], spelt["n_estimators"], rules, data)
@@ -55,7 +58,7 @@ def resolve(
     spelt["max_samples"], n_rows = _rows(given["max_samples"], left_out, data)
     sizes = _sizes(given["max_features"], learners, distribution, rules, data, n_rows)
     listed = _shortlisted(given["shortlist"], learners, criterion)
-    budgets = _budgets(given["n_candidates"], learners, listed, is_stacked, rules, data, sizes)
+    budgets = _budgets(given, learners, listed, is_stacked, rules, data, sizes)
     shortlist = defaults.SHORTLISTS[data.target.task] if any(listed) else None
     contenders = tuple(
         Contender(name, learner, prior, size, budget, shortlist if is_listed else None)
@@ -242,7 +245,7 @@ def _shortlist_parameter(learners: Sequence[NamedLearner], listed: list[bool]) -
 
 
 def _budgets(
-    given: Any,
+    given: Mapping[str, Any],
     learners: Sequence[NamedLearner],
     listed: list[bool],
     is_stacked: bool,
@@ -251,7 +254,7 @@ def _budgets(
     sizes: list[int],
 ) -> list[tuple[int, ...]]:
     """Return each learner's B2 by round."""
-    if isinstance(given, Mapping) and not is_stacked:
+    if isinstance(given["n_candidates"], Mapping) and not is_stacked:
         raise ValueError(
             "n_candidates can differ between learners only with stacking=True. Learners that "
             "compete share one contest's candidates."
@@ -261,13 +264,13 @@ def _budgets(
         1.0 if flag else one.learner.effort for one, flag in zip(learners, listed, strict=True)
     ]
     for (_, learner, _), effort, value in zip(
-        learners, efforts, _for_each(given, "n_candidates", learners), strict=True
+        learners, efforts, _for_each(given["n_candidates"], "n_candidates", learners), strict=True
     ):
         if is_rule(value, "published"):
             value = rules.published_candidates(*shape)
         elif is_rule(value, "auto"):
             effort = effort * learner.stacked_effort if is_stacked else min(efforts)
-            value = rules.candidates(*shape, effort)
+            value = rules.candidates(*shape, effort, is_rule(given["learner"], "auto"))
         by_round = value if isinstance(value, list | tuple) and value else [value]
         counts = [_count(count, "n_candidates") for count in by_round]
         while counts[-2:-1] == counts[-1:]:

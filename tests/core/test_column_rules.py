@@ -6,15 +6,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from rase_core.protocols.column_rules import ColumnMap, prepare_columns
+from rase_core.protocols.column_rules import ColumnMap
 
 RULES = ["filled", "clip", "normal"]
 
 
 def seen(training, new, rule):
-    column_map = ColumnMap.learn(training, np.arange(len(training)), rule)
+    column_map = ColumnMap.learn(training, rule)
     prepared = column_map.apply(new, np.arange(new.shape[1]))
     return new if prepared is None else prepared
+
+
+def prepare_columns(columns, rule):
+    return seen(columns, columns, rule)
 
 
 def messy(seed, n_rows):
@@ -34,7 +38,10 @@ def test_new_rows_are_treated_as_the_training_rows_were(rule, seed, n_rows):
     columns = messy(seed, n_rows)
     prepared = prepare_columns(columns, rule)
     assert np.isfinite(prepared).all()
-    np.testing.assert_array_equal(seen(columns, columns, rule), prepared)
+    used, rows = np.array([1, 4, 5]), np.arange(0, n_rows, 2)
+    some = ColumnMap.learn(columns, rule).take(used).apply(columns, rows)
+    some = columns[:, rows] if some is None else some
+    np.testing.assert_array_equal(some[used], prepared[used][:, rows])
     for given_values, values in zip(columns, prepared, strict=True):
         order = np.argsort(given_values)[: np.isfinite(given_values).sum()]
         assert (np.diff(values[order]) >= 0).all()

@@ -36,6 +36,7 @@ class Assessed(NamedTuple):
 
     blend: Array
     threshold: Any
+    held_out: Array | None
     metrics: dict[str, float]
 
 
@@ -180,7 +181,7 @@ def assess(
     if recipe.blend:
         is_dense = [not part.learner.follows_eta for part in recipe.blend]
         metrics["dense_share"] = float(blend[1:] @ is_dense)
-    return Assessed(blend, threshold, metrics)
+    return Assessed(blend, threshold, outputs.values if outputs else None, metrics)
 
 
 def _others(folds: list[Predictions], without: int | None) -> list[Predictions]:

@@ -15,6 +15,7 @@ from rase_core.protocols.splits import draw_sample
 
 _DRAWS_AT_ONCE = 8192
 _MOST_CONTESTS = 10
+_MOST_ON_ONE_SAMPLE = 5
 
 
 class Block(NamedTuple):
@@ -36,10 +37,9 @@ class Found(NamedTuple):
 
 
 def contests_per_block(recipe: Recipe, n_candidates: int) -> int:
-    """Return how many contests share a random stream and folds, to spread Python's overhead."""
-    if recipe.max_samples is not None or not recipe.is_batched:
-        return 1
-    return min(max(_DRAWS_AT_ONCE // n_candidates, 1), _MOST_CONTESTS)
+    """Return how many contests share a random stream, rows and folds, to spread the overhead."""
+    most = _MOST_CONTESTS if recipe.max_samples is None else _MOST_ON_ONE_SAMPLE
+    return min(max(_DRAWS_AT_ONCE // n_candidates, 1), most) if recipe.is_batched else 1
 
 
 def search_block(recipe: Recipe, block: Block) -> Found:

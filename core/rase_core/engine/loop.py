@@ -27,6 +27,7 @@ from rase_core.protocols.learner import column_rule
 from rase_core.protocols.splits import draw_folds
 
 PATIENCE = 2
+LEAST_GAIN = 0.01
 # For each fold. These keep kNN's cost linear in n; `Data` is shuffled, so the first are a sample.
 _MOST_FITTED_ROWS = 8000
 _MOST_TESTED_ROWS = 1000
@@ -103,8 +104,10 @@ def finish(recipe: Recipe, data: Data, state: State) -> Model:
         ensemble = ensemble_of(recipe, data, kept.members, fitted, kept.blend)
     if recipe.reports_held_out:
         folds = data.memo(_folds, recipe, None)
-        held_out = HeldOut(recipe, folds, kept.winners[-len(folds) :])
-        values = held_out.predict(kept.shares[-len(folds) :])[2].values
+        values = kept.held_out
+        if values is None or len(values) < data.n_samples:  # the rounds tested only a sample
+            held_out = HeldOut(recipe, folds, kept.winners[-len(folds) :])
+            values = held_out.predict(kept.shares[-len(folds) :])[2].values
         outputs = values[np.concatenate([f.test.index for f in folds]).argsort()][data.stored_at]
         outputs[data.stored_at < 0] = np.nan
     error = _standard_error(recipe, kept, state.history[iteration])
@@ -112,8 +115,12 @@ def finish(recipe: Recipe, data: Data, state: State) -> Model:
 
 
 def _is_finished(recipe: Recipe, state: State) -> bool:
-    last = len(state.history) - 1
-    return last >= recipe.iterations[1] or last - kept_round(recipe, state) >= PATIENCE
+    """Return whether the most rounds have run, or the last few gained little on the folds."""
+    (fewest, most), last = recipe.iterations, len(state.history) - 1
+    if last >= most or last < max(fewest, PATIENCE):
+        return last >= most
+    losses = [result.metrics["oob_loss"] for result in state.history]
+    return min(losses[-PATIENCE:]) >= (1 - LEAST_GAIN) * min(losses[:-PATIENCE])
 
 
 def _parts(recipe: Recipe, data: Data) -> list[Part]:
@@ -159,9 +166,11 @@ def _learn(
         for number, own in enumerate(winners)
     ]
     members = allocation.members(winners[: recipe.n_lineages], held_out.zeta(), recipe.n_estimators)
-    blend, threshold, metrics = recipe.blend_prior, None, dict[str, float]()
+    blend, threshold, outputs, metrics = recipe.blend_prior, None, None, dict[str, float]()
     if recipe.voting:
-        blend, threshold, metrics = assess(recipe, data, members, held_out, shares[first_fold:])
+        blend, threshold, outputs, metrics = assess(
+            recipe, data, members, held_out, shares[first_fold:]
+        )
     evidence = Evidence.total([state.evidence, *(own.evidence for own in searched)])
 
     names, eta = [contender.name for contender in recipe.contenders], members.eta(data.n_features)
@@ -179,7 +188,7 @@ def _learn(
     return State(
         [_taught(recipe, *own, len(eta)) for own in zip(lineages, winners, shares, strict=True)],
         [*state.history, result],
-        [*state.rounds, Round(winners, shares, members, blend, threshold)],
+        [*state.rounds, Round(winners, shares, members, blend, threshold, outputs)],
         evidence,
     )
 

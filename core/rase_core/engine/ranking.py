@@ -8,9 +8,9 @@ from rase_core.arrays import Array, frozen
 from rase_core.engine.evidence import Evidence
 from rase_core.engine.recipe import Recipe
 from rase_core.engine.scoring import score_batch
+from rase_core.protocols.association import association
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.candidates import Folds
-from rase_core.protocols.column_rules import slabs
 from rase_core.protocols.data import Data
 from rase_core.protocols.splits import draw_sample
 
@@ -38,9 +38,9 @@ def rank_features(eta: Array, evidence: Evidence | None, data: Data, recipe: Rec
         return frozen(np.maximum.accumulate(np.arange(len(eta)) * ~is_tied)[order.argsort()] + 1)
     tied = order[is_tied | np.roll(is_tied, -1)]
     if len(tied := tied[~is_copy[tied]]):
-        alone = np.zeros(len(eta))
-        alone[tied] = _scores_alone(tied, data, recipe)
-        order = np.lexsort([-_association(tied, data), alone, *keys])
+        alone = np.zeros((2, len(eta)))  # error counts can still tie
+        alone[:, tied] = -association(data, tied), _scores_alone(tied, data, recipe)
+        order = np.lexsort([*alone, *keys])
     return frozen(order.argsort() + 1)
 
 
@@ -59,15 +59,3 @@ def _scores_alone(features: Array, data: Data, recipe: Recipe) -> Array:
     batch, folds = Batch.of(features[:, None], data.n_features), Folds(data, recipe.seed)
     scores = [score_batch(learner, recipe.criterion, data, batch, folds)[0] for learner in learners]
     return np.min(scores, axis=0)
-
-
-def _association(features: Array, data: Data) -> Array:
-    """Return the squared covariance of features with y, since error counts can still tie."""
-    y = data.target.as_numbers(data.y).reshape(data.n_samples, -1)
-    y = (y - np.average(y, axis=0, weights=data.weights)) * data.weights[:, None]
-    association = np.zeros(data.n_features)
-    for at in slabs(len(features), data.n_samples):
-        part = features[at]
-        z = np.nan_to_num((data.take(part) - data.center[part]) / data.scale[part])
-        association[part] = ((z.T @ y) ** 2).sum(axis=1)
-    return association

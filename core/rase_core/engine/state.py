@@ -73,6 +73,7 @@ class Round:
     members: Winners
     blend: Array
     threshold: Any
+    held_out: Array | None
 
 
 @dataclass(frozen=True, eq=False)

@@ -52,37 +52,40 @@ class ColumnMap(Storable):
         self.require_array("scores", *self.require_array("knots", n_bent, None).shape)
 
     @classmethod
-    def learn(cls, columns: Array, used: Array, rule: str) -> "ColumnMap":
-        """Learn the rule from the feature-major training rows."""
-        parts = [_learn(columns[used[at]], rule)[1:] for at in slabs(len(used), columns.shape[1])]
+    def learn(cls, columns: Array, rule: str) -> "ColumnMap":
+        """Learn the rule for all the feature-major training columns."""
+        parts = [_learn(columns[at], rule) for at in slabs(*columns.shape)]
         fill, low, high, is_bent, knots, scores = map(np.concatenate, zip(*parts, strict=True))
-        return cls(rule, used, fill, low, high, np.flatnonzero(is_bent), knots, scores)
+        every, bent = np.arange(len(columns)), np.flatnonzero(is_bent)
+        return cls(rule, every, fill, low, high, bent, knots, scores)
+
+    def take(self, positions: Array) -> "ColumnMap":
+        """Return the rule for the columns at some increasing positions in ``used``."""
+        is_kept = np.isin(self.bent, positions)
+        bent = np.searchsorted(positions, self.bent[is_kept])
+        plain = (values[positions] for values in (self.used, self.fill, self.low, self.high))
+        return ColumnMap(self.rule, *plain, bent, self.knots[is_kept], self.scores[is_kept])  # type: ignore[call-arg]
 
     def apply(self, columns: Array, index: Array) -> Array | None:
-        """Return some rows of new columns as the learner sees them, or None if nothing changes."""
-        given = columns[self.used].take(index, axis=1)
-        if not len(self.bent) and _is_within(given, self.low, self.high):
+        """Return some rows of columns as the learner sees them, or None if nothing changes."""
+
+        def given(at: slice) -> Array:
+            return columns[self.used[at]].take(index, axis=1)
+
+        parts = slabs(len(self.used), len(index))
+        if not len(self.bent) and all(
+            _is_within(given(at), self.low[at], self.high[at]) for at in parts
+        ):
             return None
-        values = np.where(np.isnan(given), self.fill[:, None], given)
-        np.clip(values, self.low[:, None], self.high[:, None], out=values)
-        _bend(values, self.bent, self.knots, self.scores)
         prepared = np.zeros((len(columns), len(index)))  # untouched pages take no memory
-        prepared[self.used] = values
+        for at in parts:
+            values = given(at)
+            np.copyto(values, self.fill[at, None], where=np.isnan(values))
+            prepared[self.used[at]] = values.clip(self.low[at, None], self.high[at, None], values)
+        bent = self.used[self.bent].tolist()
+        for at, knots, scores in zip(bent, self.knots, self.scores, strict=True):
+            prepared[at] = np.interp(prepared[at], knots, scores)
         return prepared
-
-
-def prepare_columns(columns: Array, rule: str) -> Array:
-    """Return the training columns under a rule: the same array if it changes none."""
-    if rule == "raw" or (rule == "filled" and not np.isnan(columns.min())):
-        return columns
-    prepared = columns
-    for at in slabs(*columns.shape):
-        values, *_, is_bent, knots, scores = _learn(columns[at], rule)
-        _bend(values, np.flatnonzero(is_bent), knots, scores)
-        if not np.array_equal(values, columns[at]):
-            prepared = columns.copy() if prepared is columns else prepared
-            prepared[at] = values
-    return prepared
 
 
 def moments(columns: Array) -> tuple[Array, Array]:
@@ -114,26 +117,19 @@ def _is_within(values: Array, low: Array, high: Array) -> bool:
     return bool(((values >= low[:, None]) & (values <= high[:, None])).all())
 
 
-def _bend(values: Array, bent: Array, knots: Array, scores: Array) -> None:
-    for at, own_knots, own_scores in zip(bent.tolist(), knots, scores, strict=True):
-        values[at] = np.interp(values[at], own_knots, own_scores)
-
-
 def _learn(given: Array, rule: str) -> tuple[Array, ...]:
-    """Return the filled and clipped values, then fill, low, high, is_bent, knots and scores."""
+    """Return fill, low, high, is_bent, knots and scores."""
     each, is_gap, ordered = np.arange(len(given)), np.isnan(given), np.sort(given, axis=1)
     count = np.maximum(given.shape[1] - is_gap.sum(axis=1), 1)
     fill = np.nan_to_num(ordered[each, (count - 1) // 2] / 2 + ordered[each, count // 2] / 2)
-    values = np.where(is_gap, fill[:, None], given)
     straight = np.zeros(len(given), bool), np.empty((0, _N_KNOTS)), np.empty((0, _N_KNOTS))
     if rule == "filled":
-        return values, fill, np.full(len(fill), -np.inf), np.full(len(fill), np.inf), *straight
+        return fill, np.full(len(fill), -np.inf), np.full(len(fill), np.inf), *straight
     if is_gap.any():
-        ordered = np.sort(values, axis=1)
+        ordered = np.sort(np.where(is_gap, fill[:, None], given), axis=1)
     low, high = _tame_range(ordered, fill)
     bends = _bends(ordered.clip(low[:, None], high[:, None])) if rule == "normal" else straight
-    low, high = low - _MARGIN * (high - low), high + _MARGIN * (high - low)
-    return np.clip(values, low[:, None], high[:, None], out=values), fill, low, high, *bends
+    return fill, low - _MARGIN * (high - low), high + _MARGIN * (high - low), *bends
 
 
 def _tame_range(ordered: Array, median: Array) -> tuple[Array, Array]:
@@ -169,8 +165,13 @@ def _bends(ordered: Array) -> tuple[Array, Array, Array]:
 def _normal_scores(ordered: Array) -> Array:
     """Return the normal quantile of each value's rank. Tied values share their middle rank."""
     n_rows = ordered.shape[1]
-    position, is_new = np.arange(n_rows), np.ones((len(ordered), n_rows + 1), bool)
-    is_new[:, 1:-1] = ordered[:, 1:] > ordered[:, :-1]
-    first = np.maximum.accumulate(position * is_new[:, :-1], axis=1)
-    after = np.maximum.accumulate(position * is_new[:, :0:-1], axis=1)[:, ::-1]
-    return ndtri(np.arange(2 * n_rows) / (2 * n_rows))[first + n_rows - after]
+    quantiles = ndtri(np.arange(2 * n_rows) / (2 * n_rows))
+    scores = np.tile(quantiles[1::2], (len(ordered), 1))
+    rises = ordered[:, 1:] > ordered[:, :-1]
+    has_ties = ~rises.all(axis=1)
+    is_new = np.column_stack([np.ones(has_ties.sum(), bool), rises[has_ties]])
+    starts = np.flatnonzero(is_new)
+    lengths = np.diff(starts, append=is_new.size)
+    tied = quantiles[2 * (starts % n_rows) + lengths].repeat(lengths)
+    scores[has_ties] = tied.reshape(-1, n_rows)
+    return scores

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rase_core.arrays import Array, frozen
-from rase_core.protocols.column_rules import ColumnMap, moments, prepare_columns
+from rase_core.protocols.column_rules import ColumnMap, moments
 from rase_core.protocols.target import Target
 
 T = TypeVar("T")
@@ -181,14 +181,16 @@ class Data(Table):
     def under(self, rule: str) -> "Data":
         """Return the same rows with the columns prepared by a rule, such as "filled"."""
         if rule not in self.prepared:
-            columns = prepare_columns(self.columns, rule)
-            is_same = columns is self.columns
-            self.prepared[rule] = None if is_same else (frozen(columns), *moments(columns))
+            columns = None
+            if rule != "raw" and (rule != "filled" or np.isnan(self.columns.min())):
+                every_row = np.arange(self.columns.shape[1])
+                columns = self.store_memo(ColumnMap.learn, rule).apply(self.columns, every_row)
+            self.prepared[rule] = None if columns is None else (frozen(columns), *moments(columns))
         return self if self.prepared[rule] is None else self.memo(_under, rule)
 
     def column_map(self, rule: str, used: Array) -> ColumnMap | None:
         """Return what `under` does to some columns, for use on new rows."""
-        return None if rule == "raw" else ColumnMap.learn(self.columns, used, rule)
+        return None if rule == "raw" else self.store_memo(ColumnMap.learn, rule).take(used)
 
     def subset(self, keep: Array, weights: Array | None = None) -> Self:
         """Return the rows at positions ``keep``, optionally with new weights."""

@@ -12,6 +12,7 @@ from rase_builtins.kernels.tiles import check_width
 from rase_builtins.learners.coordinates import Coordinates
 from rase_builtins.learners.ridge_path import fit_ridge
 from rase_core.arrays import Array
+from rase_core.protocols.association import contrasts
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Table
 from rase_core.protocols.learner import Learner, TableModels, log_of
@@ -172,10 +173,10 @@ class KernelRidge(Learner):
         n_rows, count = data.n_samples, min(data.n_samples, self.n_landmarks)
         products, squares = np.zeros((n_rows, count)), np.zeros(n_rows)
         points = np.empty((len(features), count), np.float32)
-        emphasis, contrasts = np.ones(len(features)), _contrasts(targets, data.weights)
+        emphasis, outcome = np.ones(len(features)), contrasts(data)
         for at, z in coordinates.slabs(data):
             if self.emphasis == "association":
-                emphasis[at] = np.linalg.norm(z @ contrasts, axis=1)
+                emphasis[at] = np.linalg.norm(z @ outcome, axis=1)
                 z *= emphasis[at, None]
             points[at] = z[:, :count]
             products += z.T @ z[:, :count]
@@ -201,14 +202,6 @@ class KernelRidge(Learner):
 
 def _kernel(products: Array, squares: Array, others: Array, gamma: float) -> Array:
     return np.exp(gamma * (2 * products - squares[:, None] - others)) if gamma else products
-
-
-def _contrasts(targets: Array, weights: Array) -> Array:
-    """Return columns whose products with a standardised column are its correlations with y."""
-    share = weights / weights.sum()
-    centred = targets - share @ targets
-    spread = np.sqrt(share @ centred**2)
-    return share[:, None] * centred / np.where(spread > 0, spread, 1)
 
 
 def _sharpness(held_out: Array, data: Data) -> float:

@@ -30,6 +30,7 @@ class Linear(Learner):
     tasks = ("regression",)
     default_criterion = "bic"
     prefers_leave_one_out = True
+    stacked_effort = 2.0  # it is cheap, and a suppressed signal takes many draws to meet
 
     def __init__(self, robust: str | None = None) -> None:
         self.robust = robust

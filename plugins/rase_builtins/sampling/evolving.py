@@ -26,7 +26,7 @@ class Evolving(Hierarchical):
 
     Parameters
     ----------
-    weights, required, min_size
+    weights, required, min_size, marginal, pairs
         As in `Hierarchical`.
     c0 : float, default=5.0
         The total weight spread over all features, beside eta, which sums to the mean size.
@@ -43,8 +43,10 @@ class Evolving(Hierarchical):
         min_size: int = 1,
         c0: float = 5.0,
         inherit: float = 0.7,
+        marginal: float = 0.0,
+        pairs: float = 0.0,
     ) -> None:
-        super().__init__(weights, required, min_size, c0)
+        super().__init__(weights, required, min_size, c0, marginal, pairs)
         self.inherit = inherit
 
     def _learnt_weights(self, eta: Array, floor: Array) -> Array:
@@ -53,10 +55,10 @@ class Evolving(Hierarchical):
     def _starts(
         self, rng: np.random.Generator, count: int, context: Context, pool: Pool
     ) -> tuple[Array, Array]:
-        nothing, sizes = super()._starts(rng, count, context, pool)
+        first, sizes = super()._starts(rng, count, context, pool)
         parents = context.memo(self._parents)
         if parents is None:
-            return nothing, sizes
+            return first, sizes
         kept = rng.permuted(parents[rng.integers(len(parents), size=count)], axis=1)
         inherits = rng.random(count) < self.inherit
         dropped = np.where(inherits, _MOST_DROPPED * rng.random(count), 1)
@@ -72,7 +74,5 @@ class Evolving(Hierarchical):
         check_scalar(self.inherit, "inherit", Real, min_val=0, max_val=1)
         if context.winners is None:
             return None
-        features = context.memo(self._pool).features
-        position = np.full(context.data.n_features + 1, -1, np.int32)
-        position[features] = np.arange(len(features))
-        return np.sort(position[np.append(context.data.twin, -1)[context.winners.features]], axis=1)
+        firsts = np.append(context.data.twin, -1)[context.winners.features]
+        return np.sort(context.memo(self._pool).positions(firsts), axis=1)

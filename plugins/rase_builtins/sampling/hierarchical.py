@@ -14,12 +14,19 @@ from rase_builtins.sampling import draw_kernel
 from rase_builtins.sampling.draw_kernel import Urn
 from rase_core.arrays import Array
 from rase_core.naming import column_positions, in_column_order
+from rase_core.protocols.association import association, best_pairs
 from rase_core.protocols.data import Data
 from rase_core.protocols.distribution import Context
 
+_N_PAIRS = 100
+
 
 class Pool(NamedTuple):
-    """What can be drawn. Column j stands for ``twins[twin_start[j] : twin_start[j + 1]]``."""
+    """What can be drawn.
+
+    Where ``has_twins[j]``, column j stands for ``twins[twin_start[j] : twin_start[j + 1]]``. Its
+    last entry is for the padding.
+    """
 
     required: Array
     features: Array
@@ -27,7 +34,14 @@ class Pool(NamedTuple):
     fewest: int
     most: int
     twins: Array
-    twin_start: Array | None
+    twin_start: Array
+    has_twins: Array
+
+    def positions(self, columns: Array) -> Array:
+        """Return where columns are in the urn, or -1."""
+        position = np.full(len(self.has_twins), -1, np.int32)
+        position[self.features] = np.arange(len(self.features))
+        return position[columns]
 
 
 class Hierarchical(BaseEstimator):
@@ -48,6 +62,12 @@ class Hierarchical(BaseEstimator):
         The smallest size. The largest is the estimator's ``max_features``.
     c0 : float, default=0.1
         C0. A larger value keeps exploring features that have not won yet.
+    marginal : float, default=0.0
+        The share of the prior weight that is dealt by the sixth power of each feature's
+        correlation with y, on the lineage's own rows. It finds strong features among very many.
+    pairs : float, default=0.0
+        The share of the first round's draws that start from one of the 100 pairs whose product
+        goes best with y. It finds two features that matter only together.
     """
 
     name = "hierarchical"
@@ -58,11 +78,15 @@ class Hierarchical(BaseEstimator):
         required: Sequence[int | str] = (),
         min_size: int = 1,
         c0: float = 0.1,
+        marginal: float = 0.0,
+        pairs: float = 0.0,
     ) -> None:
         self.weights = weights
         self.required = required
         self.min_size = min_size
         self.c0 = c0
+        self.marginal = marginal
+        self.pairs = pairs
 
     def __call__(self, rng: np.random.Generator, count: int, context: Context) -> Array:
         """Return ``count`` subspaces, as a matrix padded with -1."""
@@ -72,11 +96,12 @@ class Hierarchical(BaseEstimator):
         drawn = np.full((count, pool.most), -1, np.int32)
         taken_by = np.zeros(len(pool.features), np.int32)
         draw_kernel.draw(pool.urn, pool.features, kept, sizes, state, taken_by, drawn)
-        if pool.twin_start is not None:
+        if pool.has_twins.any():
             # A stream of their own leaves every other draw as it would be without twins.
-            used = drawn >= 0
-            starts, stops = pool.twin_start[drawn[used]], pool.twin_start[drawn[used] + 1]
-            drawn[used] = pool.twins[np.random.default_rng(twin_seed).integers(starts, stops)]
+            flat = drawn.ravel()
+            at = np.flatnonzero(pool.has_twins.take(flat))
+            starts, stops = pool.twin_start[flat[at]], pool.twin_start[flat[at] + 1]
+            flat[at] = pool.twins[np.random.default_rng(twin_seed).integers(starts, stops)]
         if len(pool.required):
             return np.hstack([np.tile(pool.required, (count, 1)), drawn])
         return drawn
@@ -98,7 +123,19 @@ class Hierarchical(BaseEstimator):
         self, rng: np.random.Generator, count: int, context: Context, pool: Pool
     ) -> tuple[Array, Array]:
         """Return the positions in the urn that each subspace starts with, and its final size."""
-        return np.empty((count, 0), np.int32), rng.integers(pool.fewest, pool.most + 1, count)
+        sizes = rng.integers(pool.fewest, pool.most + 1, count)
+        pairs = context.data.memo(self._best_pairs) if context.winners is None else ()
+        if pool.most < 2 or not len(pairs):
+            return np.empty((count, 0), np.int32), sizes
+        # The chance of a pair falls as one over its rank.
+        kept = pool.positions(pairs)[((len(pairs) + 1) ** rng.random(count)).astype(int) - 1]
+        is_paired = rng.random(count) < self.pairs
+        kept[~is_paired] = -1
+        return kept, np.maximum(sizes, 2 * is_paired)
+
+    def _best_pairs(self, data: Data) -> Any:
+        features = data.memo(self._drawable)[1]
+        return best_pairs(data.under("normal"), features, _N_PAIRS) if self.pairs else ()
 
     def _learnt_weights(self, eta: Array, floor: Array) -> Array:
         """Return the weights after a round. ``floor`` sums to C0."""
@@ -121,33 +158,37 @@ class Hierarchical(BaseEstimator):
     def _pool(self, context: Context) -> Pool:
         check_scalar(self.min_size, "min_size", Integral, min_val=1)
         check_scalar(self.c0, "c0", Real, min_val=0, include_boundaries="neither")
-        data, prior = context.data, self._prior(context.data)
-        required = self._required(data)
+        data = context.data
+        required, features, weights, twins, *copies = data.memo(self._drawable)
+        if context.eta is not None and len(features) > 1:
+            eta = np.bincount(data.twin[twins], context.eta[twins], data.n_features)[features]
+            # Sums over twins must tie as one column would.
+            weights = self._learnt_weights(eta.round(12), self.c0 * weights / weights.sum())
+        fewest, most = self._sizes(len(required), len(features), context.max_size)
+        order = np.argsort(-weights, kind="stable")
+        urn = Urn.of(weights[order], most)
+        return Pool(required, features[order].astype(np.int32), urn, fewest, most, twins, *copies)
+
+    def _drawable(self, data: Data) -> tuple[Array, ...]:
+        """Return the required columns, the distinct others, their weights, and their twins."""
+        prior, required = self._prior(data), self._required(data)
         is_free = (prior > 0) & (data.twin >= 0) & ~np.isin(data.twin, data.twin[required])
         twins = np.flatnonzero(is_free)
         twins = twins[np.argsort(data.twin[twins], kind="stable")]
         copies = np.bincount(data.twin[twins], minlength=data.n_features)
         features = np.flatnonzero(copies)
-
-        def pooled(values: Array) -> Array:
-            return np.bincount(data.twin[twins], values[twins], data.n_features)[features]
-
-        weights = pooled(prior) / copies[features]
-        if context.eta is not None and len(features) > 1:
-            eta = pooled(context.eta).round(12)  # sums over twins must tie as one column would
-            weights = self._learnt_weights(eta, self.c0 * weights / weights.sum())
-        fewest, most = self._sizes(len(required), len(features), context.max_size)
-        order = np.argsort(-weights, kind="stable")
-        is_plain = np.array_equal(twins, features)
-        return Pool(
-            required,
-            features[order].astype(np.int32),
-            Urn.of(weights[order], most),
-            fewest,
-            most,
-            twins,
-            None if is_plain else np.append(0, copies.cumsum()),
-        )
+        totals = np.bincount(data.twin[twins], prior[twins], data.n_features)[features]
+        has_twins = np.zeros(data.n_features + 1, bool)
+        has_twins[data.twin[twins][data.twin[twins] != twins]] = True
+        weights = totals / copies[features]
+        for name in ("marginal", "pairs"):
+            share = getattr(self, name)
+            check_scalar(share, name, Real, min_val=0, max_val=1, include_boundaries="left")
+        if self.marginal and len(features):
+            squares = association(data.under("normal"), features)
+            favoured = weights * (squares / (squares.max() or 1)).round(9) ** 3
+            weights += self.marginal * (favoured * weights.sum() / (favoured.sum() or 1) - weights)
+        return required, features, weights, twins, np.append(0, copies.cumsum()), has_twins
 
     def _sizes(self, n_required: int, n_free: int, max_size: int) -> tuple[int, int]:
         """Return the fewest and the most features to draw beside the required ones."""
