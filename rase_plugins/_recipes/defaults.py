@@ -24,9 +24,9 @@ _MOST_UNGUIDED = 1000  # features, among which uniform draws meet each one often
 _NEIGHBOURS = KNN((4, 12), False, "tapered", "clip"), KNN((4, 12), True, "tapered", "normal")
 BLEND = (
     KernelRidge("linear"),
-    KernelRidge(limit=1.5, robust="normal"),
+    KernelRidge(gamma=0.5, limit=1.0, robust="normal"),
     KernelRidge("linear", emphasis="association"),
-    KernelRidge("linear", emphasis="association", limit=1.5, robust="normal"),
+    KernelRidge("linear", emphasis="association", limit=1.0, robust="normal"),
     KernelRidge(emphasis="eta", n_landmarks=250, robust="normal"),
     KernelRidge(gamma=3.0, emphasis="eta", scale=False, n_landmarks=250, robust="clip"),
 )
@@ -64,7 +64,7 @@ class Predicting:
 
     def distribution(self, n_features: int, is_default: bool) -> Any:
         """Guide only the default learners, so that a user's finds what it finds by itself."""
-        marginal = round(_MOST_MARGINAL * max(1 - _MOST_UNGUIDED / n_features, 0), 2)
+        marginal = _marginal(n_features)
         is_guided = is_default and (marginal or self.pairs)
         return self.draws(marginal=marginal, pairs=self.pairs) if is_guided else self.draws.name
 
@@ -72,9 +72,8 @@ class Predicting:
         self, n_features: int, max_size: int, effort: float, is_default: bool
     ) -> list[int]:
         """Return B2 by round. A mild choice over several rounds overfits less than a hard one."""
-        first = (
-            self.first_candidates if is_default else round(200 * sqrt(max(n_features / 2000, 1)))
-        )
+        guided = self.first_candidates * (1 - _marginal(n_features))
+        first = round(guided if is_default else 200 * sqrt(max(n_features / 2000, 1)))
         return [ceil(round(effort * first * self.decay**round_, 6)) for round_ in range(7)]
 
     def criterion(self, learners: Sequence[Learner], task: str) -> Any:
@@ -145,6 +144,10 @@ class Screening(Predicting):
     def published_criterion(self, learner: Learner) -> Any:
         """Return the learner's own default."""
         return learner.default_criterion
+
+
+def _marginal(n_features: int) -> float:
+    return round(_MOST_MARGINAL * max(1 - _MOST_UNGUIDED / n_features, 0), 2)
 
 
 def _held_out(learners: Sequence[Learner], metric: str) -> Any:

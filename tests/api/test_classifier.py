@@ -169,7 +169,7 @@ def test_warm_start_refuses_any_other_change(two_classes, quick):
         model.fit(X + 1, y)
     with pytest.raises(ValueError, match="cannot go back"):
         model.set_params(n_iter=0).fit(X, y)
-    with pytest.raises(ValueError, match="n_estimators, n_lineages changed"):
+    with pytest.raises(ValueError, match="n_estimators.* changed"):
         model.set_params(n_estimators=3).fit(X, y)
 
 
@@ -196,7 +196,7 @@ def test_a_numerically_failed_fit_loses(two_classes, quick):
         True,
     ]
     model = rase.RaSEClassifier(
-        Fragile(), max_features=4, oob_score=False, **quick | {"n_candidates": 3}
+        Fragile(), max_features=4, n_lineages=1, oob_score=False, **quick | {"n_candidates": 3}
     )
     assert max(map(len, model.fit(X, y).subspaces_)) <= 2
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from rase_builtins.targets import Numbers
+from rase_core.protocols.association import best_pairs
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.distribution import Context, draw_subspaces
 from rase_core.protocols.prepare import prepare
@@ -86,3 +87,43 @@ def test_evolving_keeps_a_combination_that_independent_draws_would_lose():
         assert batch.sizes.max() == 6
         shares.append(np.mean([{0, 1} <= set(subspace) for subspace in batch]))
     assert shares[0] > 0.005 > 2 * shares[1]
+
+
+def guided(distribution, X, y, count=4000):
+    context = Context(prepare(X, y, Numbers()), 4)
+    return draw_subspaces(distribution, np.random.default_rng(0), count, context)
+
+
+def test_marginal_deals_its_share_by_the_sixth_power_of_the_correlation():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(size=(80, 6))
+    y = X @ [3, 2.5, 2, 0, 0, 4]
+    data = prepare(X, y, Numbers())
+    distribution = Hierarchical([1, 1, 1, 1, 1, 0], marginal=0.4)
+    batch = draw_subspaces(distribution, rng, 100_000, Context(data, 1))
+    favour = np.corrcoef(X[:, :5].T, y)[-1, :5] ** 6
+    expected = 100_000 * (0.6 / 5 + 0.4 * favour / favour.sum())
+    assert stats.chisquare(np.bincount(batch.features[:, 0]), expected).pvalue > 1e-3
+
+
+@given(st.integers(0, 1000))
+def test_the_best_pair_is_the_one_whose_product_goes_best_with_y(seed):
+    rng = np.random.default_rng(seed)
+    X, y = rng.choice([-1.0, 1.0], (30, 300)) + rng.uniform(size=(30, 300)) / 9, rng.normal(size=30)
+    Z = stats.zscore(X).clip(-2, 2)
+    products = np.abs(np.tril(Z.T @ (Z * stats.zscore(y)[:, None]), -1)) / 30
+    first, second = best_pairs(prepare(X, y, Numbers()), np.arange(300), 5)[0]
+    assert products[second, first] == pytest.approx(products.max(), abs=2e-4)
+
+
+@pytest.mark.parametrize("kind", [Hierarchical, Evolving])
+def test_pairs_meets_an_interaction_that_uniform_draws_miss(kind):
+    X = np.random.default_rng(0).normal(size=(200, 1500))
+    y = X[:, 7] * X[:, 900]
+    uniform, paired, excluded = (
+        np.isin(guided(distribution, X, y).features, [7, 900]).sum(axis=1) == 2
+        for distribution in (kind(), kind(pairs=0.2), kind({7: 0}, pairs=0.2))
+    )
+    assert paired.mean() == pytest.approx(0.2 * np.log(2) / np.log(101), rel=0.3)
+    assert not uniform.any()
+    assert not excluded.any()

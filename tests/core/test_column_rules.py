@@ -63,11 +63,12 @@ def test_well_behaved_columns_are_not_even_copied(rule):
     assert prepare_columns(columns, rule) is columns
 
 
-def test_a_wild_cell_becomes_the_most_extreme_of_the_rest():
+def test_a_wild_cell_stops_just_beyond_the_rest():
     column = np.random.default_rng(0).normal(size=(1, 40))
     column[0, :2] = 1e12, -9999
-    expected = column.clip(column[0, 2:].min(), column[0, 2:].max())
-    np.testing.assert_array_equal(prepare_columns(column, "clip"), expected)
+    rest = column[0, 2:]
+    expected = column.clip(rest.min() - np.ptp(rest) / 5, rest.max() + np.ptp(rest) / 5)
+    np.testing.assert_allclose(prepare_columns(column, "clip"), expected)
 
 
 def test_new_values_are_followed_for_a_fifth_of_the_range():

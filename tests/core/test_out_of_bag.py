@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import LinearConstraint, minimize
+from scipy.stats import norm
 from sklearn.metrics import r2_score, roc_auc_score
 
 import rase_plugins as rase
@@ -66,8 +67,11 @@ def test_stacking_weights_minimise_the_shrunk_loss(seed):
     y, prior = rng.normal(size=40), rng.dirichlet(np.ones(3))
     parts = y + rng.normal(size=(3, 40)) * rng.uniform(0.2, 3, (3, 1))
     unit = ((parts - y) ** 2).mean(axis=1).min()
+    excess = (parts - y) ** 2 - min((parts - y) ** 2, key=np.sum)
+    t = [gaps.sum() / np.linalg.norm(gaps) if gaps.any() else 0 for gaps in excess]
+    pull = prior * norm.pdf(t) / (prior @ norm.pdf(t))
     best = minimize(
-        lambda w: ((w @ parts - y) ** 2).sum() / unit + 15 * ((w - prior) ** 2).sum(),
+        lambda w: ((w @ parts - y) ** 2).sum() / unit + 15 * ((w - pull) ** 2).sum(),
         prior,
         bounds=[(0, 1)] * 3,
         constraints=LinearConstraint(np.ones(3), 1, 1),

@@ -32,7 +32,8 @@ def best_pairs(data: Data, features: Array, count: int) -> Array:
     y = contrasts(data).astype(np.float32)
     most = max(isqrt(_MOST_PRODUCTS // y.size), 2)
     if len(features) > most:
-        features = np.sort(features[np.argsort(-association(data, features), kind="stable")[:most]])
+        features = features[np.argsort(-association(data, features), kind="stable")[:most]]
+    features = np.sort(features)
     z = _standardised(data, features).clip(-_LIMIT, _LIMIT).astype(np.float32)
     partner, strength = np.zeros(len(features), int), np.zeros(len(features))
     for start in range(0, len(features), _BLOCK):

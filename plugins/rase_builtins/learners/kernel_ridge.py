@@ -23,6 +23,7 @@ _KERNELS = ("gaussian", "linear")
 _EMPHASES = (None, "association", "eta")
 _SHARPNESSES = np.geomspace(0.5, 50, 25)
 _LARGEST_AUTOMATIC_SIZE = 500
+_LEAST_VARIANCE = 1e-10
 _thread_pools = cache(ThreadpoolController)
 
 
@@ -98,7 +99,7 @@ class KernelRidge(Learner):
         Each column is multiplied by 1, by its correlation with y, or by its eta. The last is
         for use in ``blend``.
     scale : bool, default=True
-        Whether to divide each column by its standard deviation.
+        Whether to divide each column by its standard deviation, once it is limited.
     limit : float, default=4.0
         The most standard deviations from its column's mean at which a cell counts. It widens for
         a row that is far out in many columns.
@@ -167,17 +168,20 @@ class KernelRidge(Learner):
         targets = data.target.as_numbers(data.y).reshape(data.n_samples, -1)
         scale, is_linear = data.scale[features], self.kernel == "linear"
         weight = np.ones(len(features)) if self.scale else scale / scale.max()
-        if self.follows_eta:
-            weight *= data.eta[features]
         coordinates = Coordinates(features, data.center[features], scale, weight, self.limit)
         n_rows, count = data.n_samples, min(data.n_samples, self.n_landmarks)
         products, squares = np.zeros((n_rows, count)), np.zeros(n_rows)
         points = np.empty((len(features), count), np.float32)
-        emphasis, outcome = np.ones(len(features)), contrasts(data)
+        factor, outcome = np.ones(len(features)), contrasts(data)
         for at, z in coordinates.slabs(data):
+            spreads = _spreads(z, data.weights)
+            if self.scale:
+                factor[at] /= spreads
             if self.emphasis == "association":
-                emphasis[at] = np.linalg.norm(z @ outcome, axis=1)
-                z *= emphasis[at, None]
+                factor[at] *= np.linalg.norm(z @ outcome, axis=1) / spreads
+            if self.follows_eta:
+                factor[at] *= data.eta[features[at]]
+            z *= factor[at, None]
             points[at] = z[:, :count]
             products += z.T @ z[:, :count]
             if count < n_rows:
@@ -191,7 +195,7 @@ class KernelRidge(Learner):
             sharpness = _sharpness(held_out, data)
             dual = sharpness * dual
             intercept = np.where(data.class_weights > 0, sharpness * intercept, -np.inf)
-        coordinates = replace(coordinates, weight=weight * emphasis)
+        coordinates = replace(coordinates, weight=weight * factor)
         if not is_linear:
             return KernelFit(coordinates, points, squares[:count].copy(), gamma, dual, intercept)
         slopes, n_outputs = points @ (dual / unit), len(intercept)
@@ -202,6 +206,12 @@ class KernelRidge(Learner):
 
 def _kernel(products: Array, squares: Array, others: Array, gamma: float) -> Array:
     return np.exp(gamma * (2 * products - squares[:, None] - others)) if gamma else products
+
+
+def _spreads(z: Array, weights: Array) -> Array:
+    """Return the standard deviations of limited columns, and infinity for constant ones."""
+    variances = (z * z) @ weights / len(weights) - (z @ weights / len(weights)) ** 2
+    return np.sqrt(np.where(variances > _LEAST_VARIANCE, variances, np.inf))
 
 
 def _sharpness(held_out: Array, data: Data) -> float:

@@ -188,6 +188,8 @@ class Hierarchical(BaseEstimator):
             squares = association(data.under("normal"), features)
             favoured = weights * (squares / (squares.max() or 1)).round(9) ** 3
             weights += self.marginal * (favoured * weights.sum() / (favoured.sum() or 1) - weights)
+            order = np.argsort(-weights, kind="stable")  # so that each round's sort is quick
+            features, weights = features[order], weights[order]
         return required, features, weights, twins, np.append(0, copies.cumsum()), has_twins
 
     def _sizes(self, n_required: int, n_free: int, max_size: int) -> tuple[int, int]:
