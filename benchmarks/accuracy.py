@@ -8,6 +8,7 @@ import harness
 import numpy as np
 import pandas as pd
 import problems
+from harness import FIRST_SEED, QUIET
 from sklearn import metrics
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_selection import f_classif, f_regression
@@ -19,8 +20,6 @@ from xgboost import XGBClassifier
 
 import rase_plugins as rase
 
-FIRST_SEED = 1000  # the defaults were tuned on seeds below 200
-QUIET = {"tracking": False, "verbose": False}
 # data, n, replicates, and the published variant with the lowest published error on it
 PAPERS = [
     ("M1", 200, 40, "lda nric 1"),
@@ -35,8 +34,6 @@ PAPERS = [
 REAL = [
     ("madelon", 500, 5),
     ("mice", 200, 20),
-    ("colon", 43, 20),
-    ("srbct", 42, 20),
     ("breast cancer", 200, 10),
     ("wine", 89, 10),
     ("iris", 75, 10),
@@ -190,16 +187,14 @@ def r_squared(data, n_rows, folder, seed):
     X, new, y, truth = problems.split(data, n_rows, seed, folder)
     models = [
         rase.RaSERegressor(random_state=seed, **QUIET),
-        RandomForestRegressor(
-            200, max_features="sqrt" if X.shape[1] > 5000 else 1 / 3, random_state=seed
-        ),
+        RandomForestRegressor(200, max_features=1 / 3, random_state=seed),
         make_pipeline(StandardScaler(), LassoCV(alphas=30, eps=0.01, tol=1e-3)),
     ]
     return [model.fit(X, y).score(new, truth) for model in models]
 
 
 def regression(options):
-    for data, n_rows in [("Ex1", 100), ("Ex3", 200), ("diabetes", 200), ("rat", 90)]:
+    for data, n_rows in [("Ex1", 100), ("Ex3", 200), ("diabetes", 200)]:
         if wanted(options, "regression", data, n_rows):
             scores = run(r_squared, (data, n_rows, options.data), 6, options)
             means = dict(zip(["default", "forest", "lasso"], scores.mean(axis=0), strict=True))
@@ -208,9 +203,9 @@ def regression(options):
 
 def shortlist_errors(learner, seed):
     X, new, y, truth = problems.split("M3", 200, seed)
-    settings = {"n_estimators": 30, "n_iter": 2, "oob_score": False, "random_state": seed, **QUIET}
+    settings = {"n_estimators": 30, "n_iter": 2, "random_state": seed, **QUIET}
     learner = SVC() if learner == "SVC()" else learner
-    models = (rase.RaSEClassifier(learner, n_candidates=b2, **settings) for b2 in ("auto", 150))
+    models = (rase.RaSEClassifier(learner, shortlist=flag, **settings) for flag in (True, False))
     return [100 * (1 - model.fit(X, y).score(new, truth)) for model in models]
 
 
@@ -222,7 +217,7 @@ def shortlist(options):
                 "learner": learner,
                 "splits": len(full),
                 "shortlist": short.mean(),
-                "full": full.mean(),
+                "own scores": full.mean(),
             }
             yield row | {"se of difference": harness.standard_error(short - full)}
 

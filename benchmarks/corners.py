@@ -40,7 +40,7 @@ def fit_seconds(estimator, X, y, repeats=1):
 
 
 def pairs(options):
-    """Microseconds a candidate, over a whole fit of ten groups."""
+    """Microseconds a candidate, over a whole fit of ten contests."""
     X, y, _ = make_sparse_qda(options.rows, random_state=0)
     rng, n_rows = np.random.default_rng(0), options.rows
     variants = {
@@ -56,21 +56,26 @@ def pairs(options):
     }
     criteria |= {f"cv {metric}": CrossValidation(metric=metric) for metric in metrics}
     table = {}
-    for learner in ["lda", "qda", "knn", "logistic", "tree", "gamma", "linear"]:
+    for learner in ["lda", "qda", "knn", "logistic", "tree", "gamma", "linear", "additive"]:
         for variant, (target, extras) in variants.items():
             kind = rase.RaSERegressor if variant == " numeric" else rase.RaSEClassifier
             for name, criterion in criteria.items():
-                n_groups = 1 if name == "loo" and learner in ("logistic", "tree", "gamma") else 10
-                model = kind(learner, criterion=criterion, n_estimators=n_groups, n_candidates=200)
-                model.set_params(max_features="published", max_samples=None, n_iter=0, **QUIET)
+                n_contests = 1 if (name, learner) == ("loo", "tree") else 10
+                model = kind(
+                    learner, criterion=criterion, n_estimators=n_contests, n_candidates=200
+                )
+                model.set_params(max_features="published", max_samples=None, n_iter=0, n_lineages=1)
+                model.set_params(
+                    **QUIET, **{"threshold": 0.5} if kind is rase.RaSEClassifier else {}
+                )
                 try:
                     taken = seconds(
                         lambda: model.fit(X, target, X_val=X, y_val=target, **extras),  # noqa: B023
-                        1 + (n_groups > 1),
+                        1 + (n_contests > 1),
                     )
                 except ValueError:  # a pair that makes no sense
                     continue
-                table.setdefault(learner + variant, {})[name] = taken / (n_groups * 200) * 1e6
+                table.setdefault(learner + variant, {})[name] = taken / (n_contests * 200) * 1e6
     print(pd.DataFrame(table).T.to_string(float_format="{:.1f}".format, na_rep=""))
 
 

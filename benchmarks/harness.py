@@ -7,6 +7,8 @@ import numpy as np
 from joblib import Memory, Parallel, delayed
 
 RESULTS = Path(__file__).parent / "results"
+FIRST_SEED = 1000  # the defaults were tuned on seeds below 200
+QUIET = {"tracking": False, "verbose": False}
 
 
 def add_options(parser):

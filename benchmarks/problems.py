@@ -25,22 +25,23 @@ SCREENING = {
     "Ex5": datasets.make_gaussian_xor,
     "Ex6": datasets.make_hidden_multinomial,
 }
-FILES = {
-    "madelon": "madelon",
+TUNED_ON = ("colon", "srbct", "gravier", "west", "pcmac", "nakayama", "wheat", "rat")
+WIDE = ("tox", "pomeroy", "covid", "shipp", "gasoline", "labor", *TUNED_ON)
+NUMERIC = ("gasoline", "labor", "wheat", "rat", "diabetes")
+FILES = {name: name for name in ("madelon", *WIDE)} | {
     "mice": "mice_protein",
-    "colon": "colon",
     "srbct": "srbct_khan",
-    "rat": "rat",
+    "labor": "labor_cytof",
 }
 TEST_ROWS = 2000
 
 
-def add_data_option(parser):
+def add_data_option(parser, required=False):
     parser.add_argument(
         "--data",
         type=Path,
-        help=f"folder of .npz files with X and y ({', '.join(FILES.values())}); "
-        "without it those data sets are skipped",
+        required=required,
+        help=f"folder of .npz files with X and y ({', '.join(FILES.values())})",
     )
 
 
@@ -59,11 +60,16 @@ def load(name, folder):
     return getattr(bundled, f"load_{name.replace(' ', '_')}")(return_X_y=True)
 
 
+def groups_of(name, folder):
+    with np.load(folder / f"{FILES[name]}.npz") as table:
+        return table.get("groups")
+
+
 def split(name, n_rows, seed, folder=None):
     """Return X_train, X_test, y_train, y_test."""
     if name in SIMULATED | SCREENING:
         X, y, _ = (SIMULATED | SCREENING)[name](n_rows + TEST_ROWS, random_state=seed)
         return X[:n_rows], X[n_rows:], y[:n_rows], y[n_rows:]
     X, y = load(name, folder)
-    strata = None if name in ("rat", "diabetes") else y
+    strata = None if name in NUMERIC else y
     return train_test_split(X, y, train_size=n_rows, random_state=seed, stratify=strata)

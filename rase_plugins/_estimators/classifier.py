@@ -33,8 +33,8 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         It scores candidates, and lower wins. "auto" is the learner's own default, or for several
         learners a held-out Brier score. "published" is the papers' choice.
     distribution : str or callable, default="auto"
-        It draws subspaces. "auto" is "hierarchical"; with the default learners and over 1,000 features,
-        up to 0.3 of its weight is ``marginal``.
+        It draws subspaces. "auto" is "hierarchical". For the default learners it also favours
+        features by their association with y, if there are over 1,000.
     learner_sampler : str or callable, default="adaptive"
         It shares the candidates among learners that compete: "adaptive" by zeta, or "fixed".
     n_estimators : int, default=200
@@ -44,21 +44,22 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         rows, on which it is judged. "auto" is 5, or 1 with fewer members or groups than that.
     n_candidates : int, list, dict, "auto" or "published", default="auto"
         B2, the candidates in each contest. A list has one for each round, and its last holds from
-        then on. When stacking, ``{learner name: B2}`` gives each learner its own. "auto" is 200,
-        more beyond 2,000 features, times the learner's ``effort``, and 30% fewer in each later
-        round. "published" is 500.
+        then on. When stacking, ``{learner name: B2}`` gives each learner its own. "auto" is 200
+        times the learner's ``effort``, and 30% fewer in each later round. On wide data it is up to
+        30% less for the default learners, and more for any other. "published" is 500.
     max_features : int, dict, "auto" or "published", default="auto"
         D, the largest subspace, or ``{learner name: D}``. "published" is the square root of the
         number of rows in ``max_samples``; for QDA, of those in the smallest class. "auto" doubles
         it for kNN, up to 24. Both leave room for required features.
     n_iter : int, (int, int) or "auto", default="auto"
         T, the rounds after the first. Of a range it takes the T with the lowest out-of-bag loss,
-        and stops two rounds after it. "auto" is (2, 6), or (2, 3) if a learner is not batched.
+        and stops once two rounds gain under 1%. "auto" is (2, 6), or (2, 3) if a learner is not
+        batched.
     max_samples : float, int, None or "auto", default="auto"
-        The share or number of its lineage's rows on which each contest is decided. The sample is
-        stratified, and a share takes whole groups. None is all the rows. "auto" is all of
-        them if the lineage leaves a fold out and else 0.8, but at most 500. Winners are refitted
-        on all the rows.
+        The share or number of its lineage's rows on which each contest is decided; None is all.
+        The sample is stratified, a share takes whole groups, and up to five contests have the
+        same one. "auto" is all if the lineage leaves a fold out and else 0.8, but at most 500.
+        Winners are refitted on all the rows.
     shortlist : bool, dict or "auto", default="auto"
         Whether LDA, QDA and kNN each nominate one of a contest's candidates, so that a learner
         that is not batched scores only those three. "auto" is off unless the learner asks for it.

@@ -30,10 +30,11 @@ class RaSERegressor(CheckedScoreMixin, RegressorMixin, SubspacePredictor):
     criterion : str or callable, default="auto"
         The learner's own default, or for several learners a held-out squared error.
     distribution : str or callable, default="auto"
-        It draws subspaces. "auto" is "evolving"; with the default learners and over 1,000 features,
-        up to 0.3 of its weight is ``marginal``.
+        It draws subspaces. "auto" is "evolving". For the default learners it also favours
+        features by their association with y, if there are over 1,000.
     n_candidates : int, list, dict, "auto" or "published", default="auto"
-        As in `RaSEClassifier`, but "auto" is the same in every round.
+        As in `RaSEClassifier`, but "auto" is the same in every round, and 130 for the default
+        learners.
     learner_sampler, n_estimators, n_lineages, max_features, n_iter, max_samples, shortlist
         As in `RaSEClassifier`.
     stacking, blend, oob_score

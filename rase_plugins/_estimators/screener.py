@@ -48,15 +48,16 @@ class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
         four well-filled codes are classes; fractions or many integers are numbers; and the rest
         is refused.
     n_candidates : int, list, "auto" or "published", default="auto"
-        B2. "published" is 20 floor(p / D), and "auto" is 10 p / D within 150..3,000.
+        B2. "published" is 20 floor(p / D), and "auto" is 10 p / D within 150..3,000. For the
+        default learners it is p / 100 within those bounds, and twice that in the first round.
     n_iter : int or "auto", default="auto"
         T, the rounds after the first. "auto" is 5, or 2 for a learner that is not batched.
     criterion : str or callable, default="auto"
         The learner's own default. For several learners it is the held-out Brier score or absolute
         error, with a `SizePenalty`.
     distribution : str or callable, default="auto"
-        It draws subspaces. "auto" is "evolving"; with the default learners and over 1,000 features,
-        up to 0.3 of its weight is ``marginal``.
+        It draws subspaces. "auto" is "evolving". For the default learners it also favours
+        features by their association with y, if there are over 1,000, and the best pairs.
     learner_sampler : str or callable, default="fixed"
         It shares the candidates among several learners.
     max_features : int, dict, "auto" or "published", default="auto"

@@ -169,7 +169,7 @@ def test_warm_start_refuses_any_other_change(two_classes, quick):
         model.fit(X + 1, y)
     with pytest.raises(ValueError, match="cannot go back"):
         model.set_params(n_iter=0).fit(X, y)
-    with pytest.raises(ValueError, match="n_estimators.* changed"):
+    with pytest.raises(ValueError, match=r"n_estimators.* changed"):
         model.set_params(n_estimators=3).fit(X, y)
 
 
