@@ -13,6 +13,7 @@ import rase_plugins as rase
 # data, n, replicates
 PROBLEMS = [
     ("M3", 200, 8),
+    ("Ex5", 200, 4),
     ("madelon", 200, 8),
     ("mice", 200, 4),
     ("west", 39, 20),
@@ -34,7 +35,7 @@ def variants(model):
             }
             for emphasis in (None, "association", "eta")
         },
-        "no marginal draws": {"distribution": "hierarchical"},
+        "no guided draws": {"distribution": "hierarchical"},
         "no stacking": {"stacking": False},
         "no iterations": {"n_iter": 0},
     }

@@ -34,7 +34,7 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         learners a held-out Brier score. "published" is the papers' choice.
     distribution : str or callable, default="auto"
         It draws subspaces. "auto" is "hierarchical". For the default learners it also favours
-        features by their association with y, if there are over 1,000.
+        the best pairs, and among over 1,000 features those that go best with y.
     learner_sampler : str or callable, default="adaptive"
         It shares the candidates among learners that compete: "adaptive" by zeta, or "fixed".
     n_estimators : int, default=200

@@ -31,7 +31,7 @@ class RaSERegressor(CheckedScoreMixin, RegressorMixin, SubspacePredictor):
         The learner's own default, or for several learners a held-out squared error.
     distribution : str or callable, default="auto"
         It draws subspaces. "auto" is "evolving". For the default learners it also favours
-        features by their association with y, if there are over 1,000.
+        the best pairs, and among over 1,000 features those that go best with y.
     n_candidates : int, list, dict, "auto" or "published", default="auto"
         As in `RaSEClassifier`, but "auto" is the same in every round, and 130 for the default
         learners.

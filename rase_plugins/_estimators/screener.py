@@ -57,7 +57,7 @@ class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
         error, with a `SizePenalty`.
     distribution : str or callable, default="auto"
         It draws subspaces. "auto" is "evolving". For the default learners it also favours
-        features by their association with y, if there are over 1,000, and the best pairs.
+        the best pairs, and among over 1,000 features those that go best with y.
     learner_sampler : str or callable, default="fixed"
         It shares the candidates among several learners.
     max_features : int, dict, "auto" or "published", default="auto"

@@ -19,6 +19,7 @@ from rase_core.protocols.learner import Learner
 ROW_SHARE = 0.8
 ROW_CAP = 500
 N_LINEAGES = 5
+_PAIRS = 0.05
 _MOST_MARGINAL = 0.3
 _MOST_UNGUIDED = 1000  # features, among which uniform draws meet each one often enough
 _NEIGHBOURS = KNN((4, 12), False, "tapered", "clip"), KNN((4, 12), True, "tapered", "normal")
@@ -51,7 +52,6 @@ class Predicting:
     preset_samplers: ClassVar[tuple[str, ...]] = ("adaptive",)
     first_candidates: ClassVar[int] = 130  # for the default learners
     decay: ClassVar[float] = 1.0
-    pairs: ClassVar[float] = 0.0
     draws: ClassVar[type[Hierarchical]] = Evolving
 
     def iterations(self, is_batched: bool) -> tuple[int, int]:
@@ -64,9 +64,8 @@ class Predicting:
 
     def distribution(self, n_features: int, is_default: bool) -> Any:
         """Guide only the default learners, so that a user's finds what it finds by itself."""
-        marginal = _marginal(n_features)
-        is_guided = is_default and (marginal or self.pairs)
-        return self.draws(marginal=marginal, pairs=self.pairs) if is_guided else self.draws.name
+        guided = self.draws(marginal=_marginal(n_features), pairs=_PAIRS)
+        return guided if is_default else guided.name
 
     def candidates(
         self, n_features: int, max_size: int, effort: float, is_default: bool
@@ -113,7 +112,6 @@ class Screening(Predicting):
         "published": {"classification": "lda", "regression": "linear"},
     }
     preset_samplers = ("fixed", "adaptive")
-    pairs = 0.02
 
     def iterations(self, is_batched: bool) -> tuple[int, int]:
         """Return a fixed number, since no fold is held out."""

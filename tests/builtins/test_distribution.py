@@ -109,9 +109,9 @@ def test_marginal_deals_its_share_by_the_sixth_power_of_the_correlation():
 @given(st.integers(0, 1000))
 def test_the_best_pair_is_the_one_whose_product_goes_best_with_y(seed):
     rng = np.random.default_rng(seed)
-    X, y = rng.choice([-1.0, 1.0], (30, 300)) + rng.uniform(size=(30, 300)) / 9, rng.normal(size=30)
+    X, y = rng.choice([-1.0, 1.0], (60, 300)) + rng.uniform(size=(60, 300)) / 9, rng.normal(size=60)
     Z = stats.zscore(X).clip(-2, 2)
-    products = np.abs(np.tril(Z.T @ (Z * stats.zscore(y)[:, None]), -1)) / 30
+    products = np.abs(np.tril(Z.T @ (Z * stats.zscore(y)[:, None]), -1)) / 60
     first, second = best_pairs(prepare(X, y, Numbers()), np.arange(300), 5)[0]
     assert products[second, first] == pytest.approx(products.max(), abs=2e-4)
 

@@ -61,7 +61,7 @@ def ensemble_of(
         rule, batch = column_rule(recipe.contenders[index].learner), winners.of_learner(index)
         members.append(replace(own, column_map=data.column_map(rule, batch.compact()[0])))
     used = np.flatnonzero(blend[1:])
-    blended = [blending.for_new_rows(recipe, recipe.blend[at], data, eta) for at in used]
+    blended = [blending.for_new_rows(recipe, recipe.blend[at], data, eta) for at in used.tolist()]
     return Ensemble(data.target, str(recipe.voting), members, blended, blend[[0, *used + 1]])
 
 

@@ -109,7 +109,7 @@ class Ensemble:
             strict=True,
         )
         with np.errstate(invalid="ignore"):
-            return sum(totals) / sum(counts)
+            return np.divide(sum(totals), sum(counts))
 
     def _in_pieces(self, X: Array | Table) -> Iterator[Table]:
         n_rows = X.n_samples if isinstance(X, Table) else X.shape[0]

@@ -30,7 +30,8 @@ def best_pairs(data: Data, features: Array, count: int) -> Array:
     Of very many features, it tries only those with the highest `association`.
     """
     y = contrasts(data).astype(np.float32)
-    most = max(isqrt(_MOST_PRODUCTS // y.size), 2)
+    # With few rows, no true pair could stand out from very many others.
+    most = min(isqrt(_MOST_PRODUCTS // y.size), max(data.n_samples**2 // 10, _BLOCK)) + 2
     if len(features) > most:
         features = features[np.argsort(-association(data, features), kind="stable")[:most]]
     features = np.sort(features)

@@ -187,7 +187,7 @@ class KernelRidge(Learner):
             if count < n_rows:
                 squares += np.einsum("ai,ai->i", z, z)
         squares = products.diagonal() if count == n_rows else squares
-        size = data.weights @ squares / n_rows or 1.0
+        size = float(data.weights @ squares) / n_rows or 1.0
         gamma, unit = (0.0, size) if is_linear else (self.gamma / size, 1.0)
         kernel = _kernel(products, squares, squares[:count], gamma) / unit
         dual, intercept, held_out, _ = fit_ridge(kernel, targets, data.weights, data.groups)

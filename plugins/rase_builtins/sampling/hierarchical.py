@@ -124,8 +124,8 @@ class Hierarchical(BaseEstimator):
     ) -> tuple[Array, Array]:
         """Return the positions in the urn that each subspace starts with, and its final size."""
         sizes = rng.integers(pool.fewest, pool.most + 1, count)
-        pairs = context.data.memo(self._best_pairs) if context.winners is None else ()
-        if pool.most < 2 or not len(pairs):
+        is_paired_round = self.pairs and context.winners is None and pool.most > 1
+        if not is_paired_round or not len(pairs := context.data.memo(self._best_pairs)):
             return np.empty((count, 0), np.int32), sizes
         # The chance of a pair falls as one over its rank.
         kept = pool.positions(pairs)[((len(pairs) + 1) ** rng.random(count)).astype(int) - 1]
@@ -133,9 +133,8 @@ class Hierarchical(BaseEstimator):
         kept[~is_paired] = -1
         return kept, np.maximum(sizes, 2 * is_paired)
 
-    def _best_pairs(self, data: Data) -> Any:
-        features = data.memo(self._drawable)[1]
-        return best_pairs(data.under("normal"), features, _N_PAIRS) if self.pairs else ()
+    def _best_pairs(self, data: Data) -> Array:
+        return best_pairs(data.under("normal"), data.memo(self._drawable)[1], _N_PAIRS)
 
     def _learnt_weights(self, eta: Array, floor: Array) -> Array:
         """Return the weights after a round. ``floor`` sums to C0."""
