@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import rase_plugins as rase
+from rase_builtins.mlflow import embedded_store
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -16,6 +18,20 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def code_of(page):
     return "\n".join(re.findall(r"^```python\n(.*?)^```", page.read_text(), re.M | re.S))
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    path = tmp_path_factory.mktemp("template") / "mlflow.db"
+    embedded_store.create_if_missing(path)
+    return path
+
+
+@pytest.fixture
+def project(empty_store, tmp_path):
+    """A folder that has a store, since making one takes longer than most examples."""
+    shutil.copy(empty_store, tmp_path)
+    return tmp_path
 
 
 def run(folder, *arguments):
@@ -30,9 +46,9 @@ def run(folder, *arguments):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if code_of(page)], ids=lambda page: page.name
 )
-def test_page(page, tmp_path):
+def test_page(page, project):
     # As in a notebook: from a file, Dask's workers would each run the whole page again.
-    run(tmp_path, "-c", code_of(page))
+    run(project, "-c", code_of(page))
 
 
 @pytest.mark.parametrize(
@@ -40,8 +56,8 @@ def test_page(page, tmp_path):
     sorted(set(ROOT.glob("examples/*.py")) - {ROOT / "examples/quickstart.py"}),
     ids=lambda path: path.name,
 )
-def test_example(script, tmp_path):
-    assert run(tmp_path, script).strip()
+def test_example(script, project):
+    assert run(project, script).strip()
 
 
 def test_quickstart(tmp_path):

@@ -378,7 +378,7 @@ def test_broken_distribution_fails(message, distribution):
 
 BROKEN_SAMPLERS = {
     "zeta=None": lambda prior, zeta: prior + zeta,
-    "Return 1 non-negative": lambda prior, zeta: [1, 1, 1],
+    "Return 3 non-negative": lambda prior, zeta: [1, 1],
     "not all zero": lambda prior, zeta: prior if zeta is None else zeta * zeta.min(),
     "changed on a second call": lambda prior, zeta: np.random.default_rng().dirichlet(prior + 1),
     "Hold no lock": locked(lambda prior, zeta: prior),

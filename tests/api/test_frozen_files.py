@@ -121,7 +121,9 @@ def test_every_kernel_predicts_as_it_did():
 
 def test_an_unfitted_estimator_keeps_its_tracker():
     tracker = rase.MLflowTracker("http://127.0.0.1:1", experiment="colon")
-    expected = rase.RaSEClassifier(n_lineages=1, tracking=tracker)
+    expected = rase.RaSEClassifier(
+        distribution="hierarchical", n_lineages=1, blend=None, tracking=tracker
+    )
     assert opened("unfitted").get_params() == expected.get_params()
 
 

@@ -135,8 +135,8 @@ class Data(Table):
     feature_names: Array | None = None
     validation: "Validation | None" = None
     eta: Any = None
-    # By rule, the prepared columns with their centres and scales. All row subsets share it.
-    prepared: dict[str, tuple[Array, Array, Array] | None] = field(default_factory=dict, repr=False)
+    # By rule, the fields that the prepared columns change. All row subsets share it.
+    prepared: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
     _memo: Memo = field(default_factory=Memo, repr=False)
     _store_memo: Memo = field(default_factory=Memo, repr=False)
 
@@ -172,21 +172,22 @@ class Data(Table):
         """Return the same rows for a learner that follows eta."""
         return replace(self, eta=eta, _memo=Memo())
 
-    def with_columns(self, columns: Array, center: Array, scale: Array, **changes: Any) -> Self:
-        """Return the same outcome and weights with another store of columns."""
-        fresh: dict[str, Any] = {"prepared": {}, "_memo": Memo(), "_store_memo": Memo()}
-        columns, center, scale = map(frozen, (columns, center, scale))
-        return replace(self, columns=columns, center=center, scale=scale, **fresh | changes)
-
     def under(self, rule: str) -> "Data":
         """Return the same rows with the columns prepared by a rule, such as "filled"."""
         if rule not in self.prepared:
-            columns = None
-            if rule != "raw" and (rule != "filled" or np.isnan(self.columns.min())):
-                every_row = np.arange(self.columns.shape[1])
-                columns = self.store_memo(ColumnMap.learn, rule).apply(self.columns, every_row)
-            self.prepared[rule] = None if columns is None else (frozen(columns), *moments(columns))
-        return self if self.prepared[rule] is None else self.memo(_under, rule)
+            self.prepared[rule] = self._prepare(rule)
+        return self.memo(_under, rule) if self.prepared[rule] else self
+
+    def _prepare(self, rule: str) -> dict[str, Any]:
+        if rule == "raw" or (rule == "filled" and not np.isnan(self.columns.min())):
+            return {}
+        every_row = np.arange(self.columns.shape[1])
+        columns = self.store_memo(ColumnMap.learn, rule).apply(self.columns, every_row)
+        if columns is None:
+            return {}
+        center, scale = map(frozen, moments(columns))
+        fresh = {"prepared": {}, "_store_memo": Memo()}
+        return {"columns": frozen(columns), "center": center, "scale": scale, **fresh}
 
     def column_map(self, rule: str, used: Array) -> ColumnMap | None:
         """Return what `under` does to some columns, for use on new rows."""
@@ -209,4 +210,4 @@ class Data(Table):
 
 
 def _under(data: Data, rule: str) -> Data:
-    return data.with_columns(*data.prepared[rule] or ())
+    return replace(data, **data.prepared[rule], _memo=Memo())
