@@ -94,7 +94,7 @@ def compare(name, options):
     gaps = gaps if groups is None else gaps.groupby(groups).mean()
     row = {"table": name, "tuned on": name in problems.TUNED_ON, **means, "best": means[best]}
     row |= {"se of gap": gaps.sem(), "out of bag": out_of_bag.mean(), "dense share": share.mean()}
-    if name not in problems.NUMERIC:
+    if name not in problems.NUMERIC and losses.any():
         row["calibration"] = calibration_slope(confidence.ravel(), losses.ravel() == 0)
     return row
 

@@ -74,10 +74,10 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         Whether several learners search apart, and share the members by how well their ensembles
         predict out of bag. Otherwise they compete in each contest, which is Super RaSE. "auto"
         stacks when ``learner`` is "auto".
-    blend : str, Learner, estimator, list, dict or None, default="auto"
+    blend : bool, str, Learner, estimator, list, dict or None, default="auto"
         Learners that are fitted to the whole table, and mixed with the members' mean in the shares
-        that predict best out of bag. "auto" is six kinds of `KernelRidge` when ``learner`` is
-        "auto" and the distribution says which columns it may draw, and otherwise none.
+        that predict best out of bag. True is six kinds of `KernelRidge`, and False or None is none.
+        "auto" is True if ``learner`` is "auto" and the distribution has a ``support``.
     oob_score : bool or "auto", default="auto"
         Whether to report the out-of-bag error and predictions. It never changes the model. With
         one lineage it doubles the time, and "auto" is off if nothing else needs folds.

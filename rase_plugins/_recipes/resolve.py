@@ -157,13 +157,17 @@ def _allocation(
 
 
 def _blend(given: Mapping[str, Any], distribution: Any, data: Data) -> Any:
-    if not is_rule(given["blend"], "auto"):
-        if given["blend"] is not None and not _most_folds(data):
-            raise ValueError(f"blend needs at least {_FEWEST_ROWS_FOR_FOLDS} rows to judge it by.")
-        return given["blend"]
-    # A distribution that does not say which columns it draws may be there to keep some out.
-    is_open = is_rule(given["learner"], "auto") and hasattr(unnamed(distribution), "support")
-    return list(defaults.BLEND) if is_open and _most_folds(data) else None
+    """Return the blend's learners, or None."""
+    blend = given["blend"]
+    if is_rule(blend, "auto"):
+        # A distribution that does not say which columns it draws may be there to keep some out.
+        is_open = is_rule(given["learner"], "auto") and hasattr(unnamed(distribution), "support")
+        blend = is_open and _most_folds(data) > 0
+    if isinstance(blend, bool | np.bool_):
+        blend = list(defaults.BLEND) if blend else None
+    if blend is not None and not _most_folds(data):
+        raise ValueError(f"blend needs at least {_FEWEST_ROWS_FOR_FOLDS} rows to judge it by.")
+    return blend
 
 
 def _support(distribution: Any, data: Data) -> Array:

@@ -7,6 +7,8 @@ says what the plugin was given, what was seen, and what to fix.
 from math import isqrt
 from typing import Any
 
+import numpy as np
+
 from rase_core.errors import PluginError, name_of
 from rase_core.protocols.learner import column_rule
 from rase_plugins._inputs.task import TASKS
@@ -52,6 +54,8 @@ def check_learner(learner: Any, X: Any = None, y: Any = None, *, task: str = "au
     for description, data in samples:
         try:
             data = data.under(column_rule(named.learner))
+            if named.learner.follows_eta:
+                data = data.with_eta(np.linspace(1, 0.1, data.n_features))
             named.learner.check_data(data)
         except ValueError as refusal:
             refusals.append(refusal)

@@ -76,4 +76,4 @@ def alone(batch: Batch, position: int) -> Batch:
 
 def with_values(data: Data, X: Array) -> Data:
     """Return the same rows with other values."""
-    return replace(data, columns=frozen(X.T), prepared={}, _memo=Memo())
+    return replace(data, columns=frozen(X.T), prepared={}, _memo=Memo(), _store_memo=Memo())

@@ -47,6 +47,34 @@ def test_the_regressor_matches_ridge_where_everything_matters():
     assert ours > ridge - 0.02
 
 
+@pytest.mark.parametrize("damaged", ["training", "new"])
+def test_wild_cells_cost_a_dense_signal_little(damaged):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(700, 60))
+    y = X.sum(axis=1) + 2 * rng.normal(size=700)
+    is_wild = (rng.random(X.shape) < 0.002) & ((np.arange(700) < 200) == (damaged != "new"))[
+        :, None
+    ]
+    clean, wild = (
+        rase.RaSERegressor(**SMALL).fit(table[:200], y[:200]).score(table[200:], y[200:])
+        for table in (X, np.where(is_wild, 1e12, X))
+    )
+    assert wild > clean - 0.06
+
+
+@pytest.mark.parametrize("unit", [1e-100, 1e100])
+def test_the_units_of_y_do_not_matter(unit):
+    X, *_ = shifted(1, 1, n_features=20)
+    y = X.sum(axis=1) + X[:, 0] ** 2
+    plain, scaled = (rase.RaSERegressor(**SMALL).fit(X, y * k).predict(X) / k for k in (1, unit))
+    np.testing.assert_allclose(scaled, plain, atol=1e-4)
+
+
+def test_a_named_learner_can_ask_for_the_default_blend():
+    X, y, *_ = shifted(300, 4)
+    assert rase.RaSEClassifier("lda", blend=True, **SMALL).fit(X, y).dense_share_ > 0.8
+
+
 @pytest.mark.parametrize(
     "model",
     [

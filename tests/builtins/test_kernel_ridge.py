@@ -17,6 +17,7 @@ import rase_plugins as rase
 from rase_builtins.learners.ridge_path import PENALTIES, fit_ridge
 from rase_builtins.targets import Classes, Numbers
 from rase_core.protocols.prepare import prepare
+from rase_plugins._recipes.defaults import BLEND
 from rase_plugins.learners import KernelRidge
 
 UNLIMITED = {"limit": 100.0}
@@ -100,13 +101,26 @@ def test_probabilities_are_as_sharp_as_the_evidence():
 
 
 def test_one_wild_cell_counts_as_the_limit_but_an_unusual_row_counts_in_full():
-    X, y = dense(200, 30)
+    X, _ = dense(200, 30)
+    y = X[:, 0] - 0.9 * X[:, 1] * X[:, 0].std() / X[:, 1].std()
     models, usual = fitted(KernelRidge("linear"), X, y), X.mean(axis=0)
     step = X.std(axis=0)
     wild, limit = (models.predict([usual + size * step * np.eye(30)[0]]) for size in (1e12, 4))
     np.testing.assert_allclose(wild, limit)
     near, far = (models.predict([usual + size * step]) - y.mean() for size in (2, 8))
     np.testing.assert_allclose(far, 4 * near, rtol=0.01)
+
+
+def test_a_response_is_never_predicted_far_beyond_its_range():
+    X, _ = dense(100, 30)
+    y = X.sum(axis=1)
+    found = fitted(KernelRidge("linear"), X, y).predict(np.full((2, 30), 1e300) * [[1], [-1]])[0]
+    np.testing.assert_allclose(found, [y.max() + np.ptp(y) / 2, y.min() - np.ptp(y) / 2])
+
+
+@pytest.mark.parametrize("learner", BLEND, ids=repr)
+def test_the_default_blend_keeps_the_contract(learner):
+    rase.testing.check_learner(learner)
 
 
 @pytest.mark.parametrize("shape", [(20_000, 20), (40, 50_000)])

@@ -33,7 +33,7 @@ def stacking_weights(residuals: Array, prior: Array) -> Array:
 
 def _plausibility(residuals: Array) -> Array:
     """Return exp(-t^2 / 2), where t compares each learner's loss with the best one's."""
-    losses = (residuals**2).sum(axis=2)
+    losses = ((residuals / np.abs(residuals).max()) ** 2).sum(axis=2)
     excess = losses - losses[losses.sum(axis=1).argmin()]
     squares = excess.sum(axis=1) ** 2 / np.maximum((excess**2).sum(axis=1), np.finfo(float).tiny)
     return np.exp(-squares / 2)

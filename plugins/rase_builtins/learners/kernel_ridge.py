@@ -23,6 +23,7 @@ _KERNELS = ("gaussian", "linear")
 _EMPHASES = (None, "association", "eta")
 _SHARPNESSES = np.geomspace(0.5, 50, 25)
 _LARGEST_AUTOMATIC_SIZE = 500
+_MARGIN = 0.5  # of the response's range, beyond which it is never predicted
 _LEAST_VARIANCE = 1e-10
 _thread_pools = cache(ThreadpoolController)
 
@@ -57,14 +58,16 @@ class KernelFit(Storable):
 
 @dataclass(eq=False)
 class KernelRidgeModels(TableModels, Storable):
-    """One fit for each subspace. With classes, its outputs are logits."""
+    """One fit for each subspace. Its outputs are logits, or a response within ``bounds``."""
 
     n_features: int
     n_classes: int
     fits: list[KernelFit]
+    bounds: Array
 
     def check(self) -> None:
         """Refuse fits that would read past the last column."""
+        self.require_array("bounds", 2)
         for fit in self.fits:
             self.require(isinstance(fit, KernelFit), "a fit is of another type")
             fit.coordinates.require_indices("features", range(self.n_features), None)
@@ -76,7 +79,7 @@ class KernelRidgeModels(TableModels, Storable):
         with _thread_pools().limit(limits=1, user_api="blas"):
             values = np.array([fit.values(table) for fit in self.fits])
         if method == "predict":
-            return values.argmax(axis=2) if self.n_classes else values[:, :, 0]
+            return values.argmax(axis=2) if self.n_classes else values[:, :, 0].clip(*self.bounds)
         proba = np.exp(values - values.max(axis=2, keepdims=True))
         proba /= proba.sum(axis=2, keepdims=True)
         return proba if method == "predict_proba" else log_of(proba)
@@ -87,6 +90,7 @@ class KernelRidge(Learner):
 
     lambda has the least error when each row, or group, is left out. Classes are fitted as
     indicators, and get probabilities from a softmax whose sharpness suits those same predictions.
+    A number is predicted at most half of its training range beyond that range.
     Its cost is linear in the number of columns, and beyond ``n_landmarks`` in the number of rows.
 
     Parameters
@@ -102,7 +106,7 @@ class KernelRidge(Learner):
         Whether to divide each column by its standard deviation, once it is limited.
     limit : float, default=4.0
         The most standard deviations from its column's mean at which a cell counts. It widens for
-        a row that is far out in many columns.
+        a row that is far out in many columns. Wild cells do not count towards the deviation.
     n_landmarks : int, default=1000
         The most rows x_i in the sum. All the rows still enter the error.
     robust : {None, "clip", "normal"}, default=None
@@ -162,13 +166,17 @@ class KernelRidge(Learner):
         # On matrices of this size more threads only spin, and the result would depend on them.
         with _thread_pools().limit(limits=1, user_api="blas"):
             fits = [self._fit(data, subspace) for subspace in batch]
-        return KernelRidgeModels(data.n_features, data.n_classes, fits)
+        bounds = np.array([data.y.min(), data.y.max()]) + _MARGIN * np.ptp(data.y) * np.array(
+            [-1, 1]
+        )
+        return KernelRidgeModels(data.n_features, data.n_classes, fits, bounds)
 
     def _fit(self, data: Data, features: Array) -> KernelFit:
         targets = data.target.as_numbers(data.y).reshape(data.n_samples, -1)
-        scale, is_linear = data.scale[features], self.kernel == "linear"
+        tame = data if self.robust else data.under("clip")  # or one wild cell would set the scale
+        scale, is_linear = tame.scale[features], self.kernel == "linear"
         weight = np.ones(len(features)) if self.scale else scale / scale.max()
-        coordinates = Coordinates(features, data.center[features], scale, weight, self.limit)
+        coordinates = Coordinates(features, tame.center[features], scale, weight, self.limit)
         n_rows, count = data.n_samples, min(data.n_samples, self.n_landmarks)
         products, squares = np.zeros((n_rows, count)), np.zeros(n_rows)
         points = np.empty((len(features), count), np.float32)
