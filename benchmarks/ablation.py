@@ -7,6 +7,7 @@ import harness
 import numpy as np
 import pandas as pd
 import problems
+from sklearn.base import clone, is_classifier
 
 import rase_plugins as rase
 
@@ -19,6 +20,7 @@ PROBLEMS = [
     ("west", 39, 20),
     ("gravier", 134, 8),
     ("pcmac", 200, 4),
+    ("wheat", 200, 4),
 ]
 
 
@@ -35,7 +37,7 @@ def variants(model):
             }
             for emphasis in (None, "association", "eta")
         },
-        "no guided draws": {"distribution": "hierarchical"},
+        "no guided draws": {"distribution": "hierarchical" if is_classifier(model) else "evolving"},
         "no stacking": {"stacking": False},
         "no iterations": {"n_iter": 0},
     }
@@ -45,15 +47,18 @@ def plain(params):
     return {k: float(v["float"]) if isinstance(v, dict) else v for k, v in params.items()}
 
 
-def brier_scores(data, n_rows, folder, seed):
+def losses(data, n_rows, folder, seed):
+    """Return each variant's 100 x Brier score, or 100 (1 - R^2)."""
     X, new, y, truth = problems.split(data, n_rows, seed, folder)
-    default, scores = rase.RaSEClassifier(random_state=seed, **harness.QUIET).fit(X, y), {}
+    kind = rase.RaSERegressor if data in problems.NUMERIC else rase.RaSEClassifier
+    default, scores = kind(random_state=seed, **harness.QUIET).fit(X, y), {}
     for name, params in variants(default).items():
-        model = (
-            rase.RaSEClassifier(**default.get_params() | params).fit(X, y) if params else default
-        )
-        errors = model.predict_proba(new) - (truth[:, None] == model.classes_)
-        scores[name] = 50 * np.mean((errors**2).sum(axis=1))
+        model = clone(default).set_params(**params).fit(X, y) if params else default
+        if is_classifier(model):
+            errors = model.predict_proba(new) - (truth[:, None] == model.classes_)
+            scores[name] = 50 * np.mean((errors**2).sum(axis=1))
+        else:
+            scores[name] = 100 * (1 - model.score(new, truth))
     return scores
 
 
@@ -66,6 +71,6 @@ if __name__ == "__main__":
     for data, n_rows, count in PROBLEMS:
         if re.search(options.only, data):
             seeds = harness.seeds(count, options, harness.FIRST_SEED)
-            found = harness.replicate(brier_scores, (data, n_rows, options.data), seeds, options)
+            found = harness.replicate(losses, (data, n_rows, options.data), seeds, options)
             table[data] = pd.DataFrame(list(found)).mean()
-    harness.report("Ablation: 100 x Brier score", pd.DataFrame(table).reset_index(names="variant"))
+    harness.report("Ablation", pd.DataFrame(table).reset_index(names="variant"))

@@ -29,7 +29,7 @@ BLEND = (
     KernelRidge("linear", emphasis="association"),
     KernelRidge("linear", emphasis="association", limit=1.0, robust="normal"),
     KernelRidge(emphasis="eta", n_landmarks=250, robust="normal"),
-    KernelRidge(gamma=3.0, emphasis="eta", scale=False, n_landmarks=250, robust="clip"),
+    KernelRidge(gamma=3.0, emphasis="eta", scale=False, n_landmarks=600, robust="clip"),
 )
 SHORTLISTS = {
     "classification": Shortlist([LDA(), QDA(), KNN(11, True)], LeaveOneOut("brier"), keep=1),
