@@ -14,6 +14,7 @@ from rase_builtins.learners.ridge_path import fit_ridge
 from rase_core.arrays import Array
 from rase_core.protocols.association import contrasts
 from rase_core.protocols.batch import Batch
+from rase_core.protocols.column_rules import slabs
 from rase_core.protocols.data import Data, Table
 from rase_core.protocols.learner import Learner, TableModels, log_of
 from rase_core.protocols.storable import Storable
@@ -206,7 +207,8 @@ class KernelRidge(Learner):
         coordinates = replace(coordinates, weight=weight * factor)
         if not is_linear:
             return KernelFit(coordinates, points, squares[:count].copy(), gamma, dual, intercept)
-        slopes, n_outputs = points @ (dual / unit), len(intercept)
+        slopes = np.concatenate([points[at] @ (dual / unit) for at in slabs(*points.shape)])
+        n_outputs = len(intercept)
         return KernelFit(
             coordinates, slopes, np.zeros(n_outputs), 0.0, np.eye(n_outputs), intercept
         )
