@@ -52,7 +52,7 @@ def test_after_an_interrupt(two_classes, tmp_path, kind, share):
         model.fit(X, y)
     model = clone(model).set_params(plugins=None)
     model.set_params(plugins=[rest]).fit(X, y)
-    assert rest.done <= (1 - share) * whole.done + SMALL["n_estimators"]  # one round again
+    assert rest.done <= (1 - share) * whole.done + 20  # at most a round of 4 x 5 contests again
     assert [r.metrics for r in model.history_] == [r.metrics for r in expected.history_]
     assert model.ranking_table().equals(expected.ranking_table())
     method = "transform" if kind is rase.RaSEScreener else "predict"

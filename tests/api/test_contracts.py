@@ -397,7 +397,7 @@ def test_checks_take_the_authors_own_table():
     with pytest.raises(rase.PluginError, match="no feature 'alcohol'"):
         testing.check_distribution(by_name)
     testing.check_distribution(by_name, X, y)
-    testing.check_learner(QuadraticDiscriminantAnalysis(), X, y)
+    testing.check_learner(QuadraticDiscriminantAnalysis(reg_param=0.01), X, y)
     with pytest.raises(rase.PluginError, match="it needs two classes"):
         testing.check_criterion(binary_only, X, y)
     with pytest.raises(ValueError, match="both X and y"):
