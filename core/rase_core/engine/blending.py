@@ -22,12 +22,12 @@ from rase_core.protocols.learner import column_rule
 
 T = TypeVar("T")
 _MOST_TRAINING_ROWS = 2000  # keeps kNN's cost linear in n
+_MOST_FITTED_ROWS = 4000  # to predict a fold, which happens thirty times or more
 
 
 def training_rows(recipe: Recipe, data: Data) -> Data:
-    """Return the rows on which the training error is measured. The first are a random sample."""
-    is_sampled = recipe.max_samples is not None and data.n_samples > _MOST_TRAINING_ROWS
-    return data.subset(np.arange(_MOST_TRAINING_ROWS)) if is_sampled else data
+    """Return the rows on which the training error is measured."""
+    return data if recipe.max_samples is None else data.first(_MOST_TRAINING_ROWS)
 
 
 def average(recipe: Recipe, learner: Any, members: Members, rows: Data) -> Array:
@@ -88,4 +88,6 @@ def _own_votes(data: Data, recipe: Recipe, part: NamedLearner, eta: Array | None
 def _other_votes(
     data: Data, recipe: Recipe, part: NamedLearner, eta: Array | None, rows: Data
 ) -> Array:
-    return average(recipe, part.learner, _fit(data, recipe, part, eta), rows)
+    return average(
+        recipe, part.learner, _fit(data.first(_MOST_FITTED_ROWS), recipe, part, eta), rows
+    )

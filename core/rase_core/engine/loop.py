@@ -28,9 +28,7 @@ from rase_core.protocols.splits import draw_folds
 
 PATIENCE = 2
 LEAST_GAIN = 0.01
-# For each fold. These keep kNN's cost linear in n; `Data` is shuffled, so the first are a sample.
-_MOST_FITTED_ROWS = 8000
-_MOST_TESTED_ROWS = 1000
+_MOST_FITTED_ROWS = 8000  # to predict a fold, which keeps kNN's cost linear in n
 _FOLDS_STREAM = (0,)  # a block's key has three numbers, so this is no block's
 
 
@@ -103,12 +101,9 @@ def finish(recipe: Recipe, data: Data, state: State) -> Model:
         fitted = fit_members(recipe, data, kept.members)
         ensemble = ensemble_of(recipe, data, kept.members, fitted, kept.blend)
     if recipe.reports_held_out:
-        folds = data.memo(_folds, recipe, None)
-        values = kept.held_out
-        if values is None or len(values) < data.n_samples:  # the rounds tested only a sample
-            held_out = HeldOut(recipe, folds, kept.winners[-len(folds) :])
-            values = held_out.predict(kept.shares[-len(folds) :])[2].values
-        outputs = values[np.concatenate([f.test.index for f in folds]).argsort()][data.stored_at]
+        assert kept.held_out is not None
+        tested = np.concatenate([test for _, test in _splits(recipe, data)])
+        outputs = kept.held_out[tested.argsort()][data.stored_at]
         outputs[data.stored_at < 0] = np.nan
     error = _standard_error(recipe, kept, state.history[iteration])
     return Model(kept.members, error, ensemble, kept.blend, kept.threshold, outputs)
@@ -141,10 +136,10 @@ def _splits(recipe: Recipe, data: Data) -> list[tuple[Array, Array]]:
     return list(draw_folds(data, recipe.n_folds, rng)) if recipe.n_folds else []
 
 
-def _folds(data: Data, recipe: Recipe, most_tested: int | None) -> list[Fold]:
-    splits = [(a[:_MOST_FITTED_ROWS], b[:most_tested]) for a, b in _splits(recipe, data)]
+def _folds(data: Data, recipe: Recipe) -> list[Fold]:
     return [
-        Fold(data.subset(train), data.subset(test), data.weights[test]) for train, test in splits
+        Fold(data.subset(train).first(_MOST_FITTED_ROWS), data.subset(test), data.weights[test])
+        for train, test in _splits(recipe, data)
     ]
 
 
@@ -157,8 +152,7 @@ def _learn(
 ) -> State:
     """Weigh the learners, choose and assess the members, and tell each lineage what won."""
     winners, allocation = [own.winners for own in searched], recipe.allocation
-    is_sampled = data.n_samples > recipe.n_folds * _MOST_TESTED_ROWS
-    folds = data.memo(_folds, recipe, _MOST_TESTED_ROWS if is_sampled else None)
+    folds = data.memo(_folds, recipe)
     first_fold = len(winners) - len(folds)
     held_out = HeldOut(recipe, folds, winners[first_fold:])
     shares = [

@@ -1,14 +1,15 @@
 """One round: every lineage's contests, cut into blocks and decided side by side."""
 
 from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, partial
+from itertools import chain, islice
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
-from joblib.parallel import get_active_backend
+from joblib.parallel import ThreadingBackend, get_active_backend
 
 from rase_core.engine.block import Block, Found, contests_per_block, search_block
 from rase_core.engine.evidence import Evidence
@@ -90,11 +91,21 @@ class Workers:
             yield from self._cluster.search(self.recipe, blocks)
             return
         prefer = "threads" if self.recipe.is_batched else "processes"
-        can_stream = get_active_backend(prefer=prefer)[0].supports_return_generator
-        parallel = Parallel(
-            self.n_jobs, prefer=prefer, return_as="generator" if can_stream else "list"
-        )
-        yield from parallel(delayed(search_block)(self.recipe, b) for own in blocks for b in own)
+        backend, flat = get_active_backend(prefer=prefer)[0], chain.from_iterable(blocks)
+        return_as = "generator" if backend.supports_return_generator else "list"
+        parallel = Parallel(self.n_jobs, prefer=prefer, return_as=return_as)
+        if (
+            isinstance(backend, ThreadingBackend)
+            and (count := backend.effective_n_jobs(parallel.n_jobs)) > 1
+        ):
+            # joblib polls its threads every 10 ms, which is as long as a fast round takes.
+            pool = ThreadPoolExecutor(count)
+            try:
+                yield from pool.map(partial(search_block, self.recipe), flat)
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
+        else:
+            yield from parallel(delayed(search_block)(self.recipe, block) for block in flat)
 
     def _packed(self, winners: list) -> Winners:
         if not winners:

@@ -193,6 +193,10 @@ class Data(Table):
         """Return what `under` does to some columns, for use on new rows."""
         return None if rule == "raw" else self.store_memo(ColumnMap.learn, rule).take(used)
 
+    def first(self, count: int) -> Self:
+        """Return at most so many rows. They are a sample, since the rows are shuffled."""
+        return self if self.n_samples <= count else self.subset(np.arange(count))
+
     def subset(self, keep: Array, weights: Array | None = None) -> Self:
         """Return the rows at positions ``keep``, optionally with new weights."""
         weights = self.weights[keep] if weights is None else weights

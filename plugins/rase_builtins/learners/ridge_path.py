@@ -32,7 +32,7 @@ def fit_ridge(kernel: Array, targets: Array, weights: Array, groups: Array | Non
     along = basis.T @ centred
     penalties = PENALTIES * max(spectrum.sum(), _RANK_TOLERANCE)
     kept = spectrum / (spectrum + penalties[:, None])
-    residuals = centred - basis @ (kept[:, :, None] * along)
+    residuals = centred - np.tensordot(basis, kept[:, :, None] * along, (1, 1)).swapaxes(0, 1)
     errors = _left_out(residuals, basis, kept, np.sqrt(share), groups)
     # Rounding lets the largest of equally good penalties win, whatever the units are.
     losses = np.einsum("lik,lik->l", errors, errors) / max((centred**2).sum(), np.finfo(float).tiny)
