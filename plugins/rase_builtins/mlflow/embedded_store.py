@@ -22,6 +22,11 @@ def file_of(uri: str) -> Path | None:
     return Path(database) if database and database != ":memory:" else None
 
 
+def with_file(uri: str, file: Path) -> str:
+    """Return a SQLite URI for another file, quoted as this version of SQLAlchemy expects."""
+    return make_url(uri).set(database=str(file)).render_as_string(hide_password=False)
+
+
 def artifact_root(folder: Path) -> str:
     """Return MLflow's default place for files. It is a URI, as MLflow reads "%20" as a space."""
     return (folder / _FILES).as_uri()
@@ -75,7 +80,7 @@ def wait_until_unlocked(database: Path) -> None:
 def _statements_of_new_store(artifacts: str) -> list[str]:
     with TemporaryDirectory() as folder, migrating:
         scratch = Path(folder, "mlflow.db")
-        uri = internals.sqlite_uri(scratch)
+        uri = with_file("sqlite://", scratch)
         internals.database_backend(internals.new_engine(uri), uri, artifacts).engine.dispose()
         with closing(sqlite3.connect(scratch)) as connection:
             _begin, *statements, _commit = connection.iterdump()

@@ -57,13 +57,6 @@ def is_valid_key(text: str) -> bool:
     return bool(validate_param_and_metric_name(text)) and not path_not_unique(text)
 
 
-def sqlite_uri(database: Path) -> str:
-    """Return the URI of a SQLite file, spelt as MLflow spells it."""
-    from mlflow.utils.file_utils import path_to_local_sqlite_uri
-
-    return path_to_local_sqlite_uri(database)
-
-
 def local_path(location: str) -> Path | None:
     """Return the folder that MLflow reads an artifact location as, or None if it is remote."""
     from mlflow.utils.file_utils import local_file_uri_to_path

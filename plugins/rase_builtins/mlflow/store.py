@@ -29,7 +29,7 @@ def absolute_uri(uri: str | None, folder: str) -> str:
         has_file_store = any(Path(folder).glob("mlruns/[0-9]*/meta.yaml"))
         uri = "mlruns" if has_file_store else "sqlite:///mlflow.db"
     if file := embedded_store.file_of(uri):
-        return internals.sqlite_uri(Path(folder, file)) + "".join(uri.partition("?")[1:])
+        return embedded_store.with_file(uri, Path(folder, file))
     return uri if ":" in uri or uri == "databricks" else Path(folder, uri).as_uri()
 
 
