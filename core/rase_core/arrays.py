@@ -19,3 +19,8 @@ def by_first_appearance(values: Array) -> Array:
     """Code values 0, 1, ... in the order met, which does not depend on what they are called."""
     _, first, codes = np.unique(values, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[codes]
+
+
+def earlier_equals(ordered: Array) -> Array:
+    """Return for each of some sorted values how many before it are the same."""
+    return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)

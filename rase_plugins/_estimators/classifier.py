@@ -45,8 +45,8 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
     n_candidates : int, list, dict, "auto" or "published", default="auto"
         B2, the candidates in each contest. A list has one for each round, and its last holds from
         then on. When stacking, ``{learner name: B2}`` gives each learner its own. "auto" is 200
-        times the learner's ``effort``, and 30% fewer in each later round. On wide data it is up to
-        30% less for the default learners, and more for any other. "published" is 500.
+        times the learner's ``effort``, and 30% fewer in each later round. On wide data it is less
+        for the default learners, and more for any other. "published" is 500.
     max_features : int, dict, "auto" or "published", default="auto"
         D, the largest subspace, or ``{learner name: D}``. "published" is the square root of the
         number of rows in ``max_samples``; for QDA, of those in the smallest class. "auto" doubles
@@ -76,7 +76,7 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         stacks when ``learner`` is "auto".
     blend : bool, str, Learner, estimator, list, dict or None, default="auto"
         Learners that are fitted to the whole table, and mixed with the members' mean in the shares
-        that predict best out of bag. True is six kinds of `KernelRidge`, and False or None is none.
+        that predict best out of bag. True is a few `KernelRidge` models; False or None is none.
         "auto" is True if ``learner`` is "auto" and the distribution has a ``support``.
     oob_score : bool or "auto", default="auto"
         Whether to report the out-of-bag error and predictions. It never changes the model. With

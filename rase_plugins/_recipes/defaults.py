@@ -23,14 +23,20 @@ _PAIRS = 0.05
 _MOST_MARGINAL = 0.3
 _MOST_UNGUIDED = 1000  # features, among which uniform draws meet each one often enough
 _NEIGHBOURS = KNN((4, 12), False, "tapered", "clip"), KNN((4, 12), True, "tapered", "normal")
-BLEND = (
-    KernelRidge("linear"),
+_BLEND = [
     KernelRidge(gamma=0.5, limit=1.0, robust="normal"),
     KernelRidge("linear", emphasis="association"),
     KernelRidge("linear", emphasis="association", limit=1.0, robust="normal"),
-    KernelRidge(emphasis="eta", n_landmarks=250, robust="normal"),
     KernelRidge(gamma=3.0, emphasis="eta", scale=False, n_landmarks=600, robust="clip"),
-)
+]
+BLENDS = {
+    "classification": _BLEND,
+    "regression": [
+        KernelRidge("linear"),
+        *_BLEND,
+        KernelRidge(emphasis="eta", n_landmarks=250, robust="normal"),
+    ],
+}
 SHORTLISTS = {
     "classification": Shortlist([LDA(), QDA(), KNN(11, True)], LeaveOneOut("brier"), keep=1),
     "regression": Shortlist([Linear(), KNN(7, True)], LeaveOneOut(), keep=2),
@@ -68,11 +74,16 @@ class Predicting:
         return guided if is_default else guided.name
 
     def candidates(
-        self, n_features: int, max_size: int, effort: float, is_default: bool
+        self, n_features: int, max_size: int, effort: float, default: str | None
     ) -> list[int]:
-        """Return B2 by round. A mild choice over several rounds overfits less than a hard one."""
-        guided = self.first_candidates * (1 - _marginal(n_features))
-        first = round(guided if is_default else 200 * sqrt(max(n_features / 2000, 1)))
+        """Return B2 by round. ``default`` names the learner if it is one of the defaults.
+
+        A mild choice over several rounds overfits less than a hard one.
+        """
+        # kNN costs the most, and among very many features it gains the least from more draws.
+        power = 3 if default in [learner.name for learner in _NEIGHBOURS] else 1
+        guided = self.first_candidates * (1 - _marginal(n_features)) ** power
+        first = round(guided if default else 200 * sqrt(max(n_features / 2000, 1)))
         return [ceil(round(effort * first * self.decay**round_, 6)) for round_ in range(7)]
 
     def criterion(self, learners: Sequence[Learner], task: str) -> Any:
@@ -122,10 +133,10 @@ class Screening(Predicting):
         return 20 * max(n_features // max_size, 1)
 
     def candidates(
-        self, n_features: int, max_size: int, effort: float, is_default: bool
+        self, n_features: int, max_size: int, effort: float, default: str | None
     ) -> list[int]:
         """Return 10 p / D, within bounds. Guided draws need not meet every pair, so far fewer."""
-        if not is_default:
+        if not default:
             return [ceil(effort * min(max(10 * n_features // max_size, 150), 3000))]
         later = min(max(n_features // 100, 150), 3000)
         return [2 * later, later]

@@ -11,7 +11,7 @@ MOST_CANDIDATES = 10**11
 def refuse_too_much(recipe: Recipe, data: Data, n_rows: int) -> None:
     """Raise ValueError with the setting to change. A contest is decided on ``n_rows``."""
     for name, learner, _ in recipe.blend:
-        _refuse_too_wide(name, learner, len(recipe.blend_columns), "Leave it out of blend")
+        _refuse_too_wide(name, learner, len(recipe.support), "Leave it out of blend")
     for name, learner, _, size, n_candidates, _ in recipe.contenders:
         _refuse_too_wide(name, learner, size, "Lower max_features")
         if learner.max_rows and n_rows > learner.max_rows:

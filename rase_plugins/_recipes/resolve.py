@@ -58,7 +58,9 @@ def resolve(
     spelt["max_samples"], n_rows = _rows(given["max_samples"], left_out, data)
     sizes = _sizes(given["max_features"], learners, distribution, rules, data, n_rows)
     listed = _shortlisted(given["shortlist"], learners, criterion)
-    budgets = _budgets(given, learners, listed, is_stacked, rules, data, sizes)
+    budgets = _budgets(
+        given["n_candidates"], learners, listed, is_stacked, is_default, rules, data, sizes
+    )
     shortlist = defaults.SHORTLISTS[data.target.task] if any(listed) else None
     contenders = tuple(
         Contender(name, learner, prior, size, budget, shortlist if is_listed else None)
@@ -74,9 +76,9 @@ def resolve(
 
     is_batched = all(learner.is_batched for _, learner, _ in learners)
     iterations = _iterations(given["n_iter"], rules.iterations(is_batched))
-    n_folds, blend, blend_columns = 0, list[NamedLearner](), _support(distribution, data)
+    n_folds, blend = 0, list[NamedLearner]()
     if not rules.is_screening:
-        spelt["blend"] = _blend(given, distribution, data)
+        spelt["blend"] = _blend(given["blend"], is_default, distribution, data)
         blend = [] if spelt["blend"] is None else lookup.learners(spelt["blend"])
         check_learners(blend, data)
         spelt["stacking"] = is_stacked
@@ -104,7 +106,7 @@ def resolve(
         reports_held_out=spelt.get("oob_score", False),
         ranks_all=rules.is_screening,
         blend=blend,
-        blend_columns=blend_columns,
+        support=_support(distribution, data),
     )
     refuse_too_much(recipe, data, n_rows)
     return recipe
@@ -156,15 +158,14 @@ def _allocation(
     return Stacking() if is_stacked else Competition()
 
 
-def _blend(given: Mapping[str, Any], distribution: Any, data: Data) -> Any:
+def _blend(blend: Any, is_default: bool, distribution: Any, data: Data) -> Any:
     """Return the blend's learners, or None."""
-    blend = given["blend"]
     if is_rule(blend, "auto"):
         # A distribution that does not say which columns it draws may be there to keep some out.
-        is_open = is_rule(given["learner"], "auto") and hasattr(unnamed(distribution), "support")
+        is_open = is_default and hasattr(unnamed(distribution), "support")
         blend = is_open and _most_folds(data) > 0
     if isinstance(blend, bool | np.bool_):
-        blend = list(defaults.BLEND) if blend else None
+        blend = defaults.BLENDS[data.target.task] if blend else None
     if blend is not None and not _most_folds(data):
         raise ValueError(f"blend needs at least {_FEWEST_ROWS_FOR_FOLDS} rows to judge it by.")
     return blend
@@ -249,16 +250,17 @@ def _shortlist_parameter(learners: Sequence[NamedLearner], listed: list[bool]) -
 
 
 def _budgets(
-    given: Mapping[str, Any],
+    given: Any,
     learners: Sequence[NamedLearner],
     listed: list[bool],
     is_stacked: bool,
+    is_default: bool,
     rules: Predicting,
     data: Data,
     sizes: list[int],
 ) -> list[tuple[int, ...]]:
     """Return each learner's B2 by round."""
-    if isinstance(given["n_candidates"], Mapping) and not is_stacked:
+    if isinstance(given, Mapping) and not is_stacked:
         raise ValueError(
             "n_candidates can differ between learners only with stacking=True. Learners that "
             "compete share one contest's candidates."
@@ -267,14 +269,16 @@ def _budgets(
     efforts = [
         1.0 if flag else one.learner.effort for one, flag in zip(learners, listed, strict=True)
     ]
-    for (_, learner, _), effort, value in zip(
-        learners, efforts, _for_each(given["n_candidates"], "n_candidates", learners), strict=True
+    for (name, learner, _), effort, value in zip(
+        learners, efforts, _for_each(given, "n_candidates", learners), strict=True
     ):
         if is_rule(value, "published"):
             value = rules.published_candidates(*shape)
         elif is_rule(value, "auto"):
             effort = effort * learner.stacked_effort if is_stacked else min(efforts)
-            value = rules.candidates(*shape, effort, is_rule(given["learner"], "auto"))
+            # Learners that compete share one B2, which is the first one's.
+            own = name if is_stacked else learners[0].name
+            value = rules.candidates(*shape, effort, own if is_default else None)
         by_round = value if isinstance(value, list | tuple) and value else [value]
         counts = [_count(count, "n_candidates") for count in by_round]
         while counts[-2:-1] == counts[-1:]:

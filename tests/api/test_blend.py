@@ -150,3 +150,13 @@ def test_what_cannot_be_blended_is_refused(params, message):
     X, y, *_ = shifted(1, 1, n_features=1001)
     with pytest.raises(ValueError, match=message):
         rase.RaSEClassifier(**params).fit(X, y)
+
+
+def test_threads_that_share_the_folds_change_nothing():
+    X, y, _ = rase.datasets.make_sparse_qda(600, n_features=50, random_state=0)
+    one, two = (
+        rase.RaSEClassifier(n_estimators=10, n_candidates=10, n_iter=1, n_jobs=n, random_state=0)
+        for n in (1, 2)
+    )
+    np.testing.assert_array_equal(one.fit(X, y).predict_proba(X), two.fit(X, y).predict_proba(X))
+    np.testing.assert_array_equal(one.oob_decision_function_, two.oob_decision_function_)

@@ -17,7 +17,7 @@ import rase_plugins as rase
 from rase_builtins.learners.ridge_path import PENALTIES, fit_ridge
 from rase_builtins.targets import Classes, Numbers
 from rase_core.protocols.prepare import prepare
-from rase_plugins._recipes.defaults import BLEND
+from rase_plugins._recipes.defaults import BLENDS
 from rase_plugins.learners import KernelRidge
 
 UNLIMITED = {"limit": 100.0}
@@ -118,7 +118,7 @@ def test_a_response_is_never_predicted_far_beyond_its_range():
     np.testing.assert_allclose(found, [y.max() + np.ptp(y) / 2, y.min() - np.ptp(y) / 2])
 
 
-@pytest.mark.parametrize("learner", BLEND, ids=repr)
+@pytest.mark.parametrize("learner", BLENDS["regression"], ids=repr)
 def test_the_default_blend_keeps_the_contract(learner):
     rase.testing.check_learner(learner)
 

@@ -6,13 +6,12 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from rase_core.arrays import Array, frozen
+from rase_core.arrays import Array, earlier_equals, frozen
 from rase_core.engine.recipe import Recipe
 from rase_core.engine.state import Lineage, Winners
 from rase_core.ensemble.stacking import apportion
 from rase_core.protocols.distribution import LearnerSampler, learner_chances
 
-_BY_PRIOR = 0.5
 _SHARED_ETA = 1 / 3  # how much learners that search apart learn from one another
 
 
@@ -78,9 +77,7 @@ class Stacking:
     ) -> list[Contests]:
         """Deal half of the contests by the prior, since a slow starter's turn may yet come."""
         prior = recipe.prior
-        shares = (
-            prior if lineage.zeta is None else lineage.zeta + _BY_PRIOR * (prior - lineage.zeta)
-        )
+        shares = prior if lineage.zeta is None else (lineage.zeta + prior) / 2
         numbers = np.maximum(apportion(shares, number), prior > 0).tolist()
         return [
             Contests(alone, own, contender.candidates_in(iteration))
@@ -102,14 +99,10 @@ class Stacking:
     def members(self, winners: Sequence[Winners], best: Array, count: int) -> Winners:
         """Take each learner's winners from the lineages in turn, and again if they run out."""
         pooled = Winners.join(winners)
-        turn = np.concatenate([_earlier_equals(part.learner) for part in winners])
+        turn = np.concatenate([earlier_equals(part.learner) for part in winners])
         order = np.argsort(turn, kind="stable")
         chosen = [
             np.resize(order[pooled.learner[order] == index], number)
             for index, number in enumerate(apportion(self.shares(pooled, best), count))
         ]
         return pooled.take(np.concatenate(chosen))
-
-
-def _earlier_equals(ordered: Array) -> Array:
-    return np.arange(len(ordered)) - np.searchsorted(ordered, ordered)

@@ -4,10 +4,10 @@ From the second round on, a lineage's feature weights have seen all of its rows.
 that the whole lineage leaves out, in every round, gives an honest error.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from rase_core.protocols.data import Data
 from rase_core.protocols.learner import column_rule
 from rase_core.protocols.target import Predictions
 
+Map: TypeAlias = Callable[..., Iterable[Any]]  # like the built-in map
 _LEAST_SHARE = 0.01  # a smaller part of the blend is not worth its memory
 
 
@@ -29,6 +30,14 @@ class Fold(NamedTuple):
     train: Data
     test: Data
     weights: Array
+
+
+class Averages(NamedTuple):
+    """The blend's shares by all the folds, those by all but each fold, and each one's averages."""
+
+    blend: Array
+    without: list[Array]
+    folds: list[Predictions]
 
 
 class Assessed(NamedTuple):
@@ -103,44 +112,48 @@ class HeldOut:
     Whatever is chosen from the folds is chosen again for each fold, without that fold.
     """
 
-    def __init__(self, recipe: Recipe, folds: Sequence[Fold], winners: Sequence[Winners]) -> None:
-        self._recipe, self._folds, self._winners = recipe, folds, winners
-        self._fitted = [
-            fit_members(recipe, fold.train, own) for fold, own in zip(folds, winners, strict=True)
-        ]
-        self._parts = [
-            _by_learner(recipe, fitted, fold.test)._replace(weights=fold.weights)
-            for fold, fitted in zip(folds, self._fitted, strict=True)
-        ]
+    def __init__(
+        self, recipe: Recipe, folds: Sequence[Fold], winners: Sequence[Winners], each: Map
+    ) -> None:
+        self._recipe, self._folds, self._winners, self._each = recipe, folds, winners, each
+        trains = [fold.train for fold in folds]
+        self._fitted = list(each(partial(fit_members, recipe), trains, winners))
+        self._parts = list(each(self._tried, folds, self._fitted))
+
+    def _tried(self, fold: Fold, fitted: dict[int, Members]) -> Predictions:
+        return _by_learner(self._recipe, fitted, fold.test)._replace(weights=fold.weights)
 
     def zeta(self, without: int | None = None) -> Array:
         """Return the learners' weights that predict the folds best, or the prior without folds."""
         return self._best_shares(_others(self._parts, without), self._recipe.prior)
 
-    def predict(self, zetas: Sequence[Array]) -> tuple[Array, Predictions, Predictions]:
-        """Return the blend's shares, and the folds' averages and outputs, end to end."""
-        recipe, parts, on_training_rows = self._recipe, [], []
-        for (train, test, weights), winners, fitted, by_learner, zeta in zip(
-            self._folds, self._winners, self._fitted, self._parts, zetas, strict=True
-        ):
-            eta = zeta @ winners.eta_by_learner(len(zeta), train.n_features)
-            blended = [
-                blending.on_other_rows(recipe, one, train, eta, test) for one in recipe.blend
-            ]
-            own = _side_by_side([by_learner.values @ zeta, *blended], test)
-            parts.append(own._replace(weights=weights))
-            on_training_rows.append(partial(_on_training_rows, recipe, fitted, train, zeta, eta))
+    def averages(self, zetas: Sequence[Array]) -> Averages:
+        """Return what the folds' models predict, given each lineage's shares of its learners."""
+        parts = list(self._each(self._with_blend, range(len(zetas)), zetas))
         blends = [self._blend(_others(parts, fold)) for fold in range(len(parts))]
-        averages, outputs = list(map(_weighted, parts, blends)), []
-        for fold, (own, blend) in enumerate(zip(averages, blends, strict=True)):
-            target, others = (
-                self._folds[fold].train.target,
-                Predictions.pool(_others(averages, fold)),
-            )
-            training = partial(on_training_rows[fold], blend)
-            threshold = target.threshold(recipe.threshold, training, others)
-            outputs.append(own._replace(values=target.decide(own.values, threshold)))
-        return self._blend(parts), Predictions.pool(averages), Predictions.pool(outputs)
+        return Averages(self._blend(parts), blends, list(map(_weighted, parts, blends)))
+
+    def outputs(self, zetas: Sequence[Array], averages: Averages) -> Predictions:
+        """Return the folds' outputs, end to end, each by a threshold that never saw it."""
+        recipe, outputs = self._recipe, []
+        for at, (zeta, blend, own) in enumerate(zip(zetas, *averages[1:], strict=True)):
+            train, eta = self._folds[at].train, self._eta(at, zeta)
+            training = partial(_on_training_rows, recipe, self._fitted[at], train, zeta, eta, blend)
+            others = Predictions.pool(_others(averages.folds, at))
+            threshold = train.target.threshold(recipe.threshold, training, others)
+            outputs.append(own._replace(values=train.target.decide(own.values, threshold)))
+        return Predictions.pool(outputs)
+
+    def _eta(self, fold: int, zeta: Array) -> Array:
+        n_features = self._folds[fold].train.n_features
+        return zeta @ self._winners[fold].eta_by_learner(len(zeta), n_features)
+
+    def _with_blend(self, fold: int, zeta: Array) -> Predictions:
+        """Return a fold's predictions from the members, and from each learner of the blend."""
+        recipe, (train, test, weights), eta = self._recipe, self._folds[fold], self._eta(fold, zeta)
+        blended = [blending.on_other_rows(recipe, one, train, eta, test) for one in recipe.blend]
+        parts = _side_by_side([self._parts[fold].values @ zeta, *blended], test)
+        return parts._replace(weights=weights)
 
     def _blend(self, folds: list[Predictions]) -> Array:
         shares = self._best_shares(folds, self._recipe.blend_prior)
@@ -162,7 +175,11 @@ def assess(
 ) -> Assessed:
     """Fit the members on all the rows, and settle their blend and their threshold."""
     target, fitted = data.target, fit_members(recipe, data, members)
-    blend, unseen, outputs = held_out.predict(zetas) if zetas else (recipe.blend_prior, None, None)
+    blend, unseen, outputs = recipe.blend_prior, None, None
+    if zetas:
+        found = held_out.averages(zetas)
+        blend, unseen = found.blend, Predictions.pool(found.folds)
+        outputs = held_out.outputs(zetas, found)
     zeta, eta = members.zeta(len(recipe.contenders)), members.eta(data.n_features)
     training = _on_training_rows(recipe, fitted, data, zeta, eta, blend)
     threshold = target.threshold(recipe.threshold, lambda: training, unseen)

@@ -60,7 +60,7 @@ def _once(
 
 
 def _columns(data: Data, recipe: Recipe, eta: Array | None) -> Array:
-    columns = recipe.blend_columns
+    columns = recipe.support
     return columns if eta is None else columns[pooled_eta(eta, data.twin)[columns] > 0]
 
 

@@ -86,7 +86,5 @@ def search_block(recipe: Recipe, block: Block) -> Found:
 
 
 def _draw_learners(chances: Array, count: int, rng: np.random.Generator) -> Array:
-    if len(chances) == 1:
-        return np.zeros(count, int)
-    # This is rng.choice, without its checks and its search.
-    return (rng.random(count) >= (chances.cumsum() / chances.sum())[:-1, None]).sum(axis=0)
+    # A single learner takes nothing from the random stream.
+    return rng.choice(len(chances), count, p=chances) if len(chances) > 1 else np.zeros(count, int)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rase_core.arrays import Array
-from rase_core.engine.assessment import Fold, HeldOut, assess, ensemble_of, fit_members
+from rase_core.engine.assessment import Fold, HeldOut, Map, assess, ensemble_of, fit_members
 from rase_core.engine.evidence import Evidence
 from rase_core.engine.ranking import rank_features, spread_between
 from rase_core.engine.recipe import Recipe
@@ -78,7 +78,9 @@ def iterate(
         ]
         each_round = sum(block.n_contests for own in blocks for block in own)
         total = done + each_round * (recipe.iterations[1] + 1 - iteration)
-        state = _learn(recipe, data, state, lineages, workers.search(blocks, advance))
+        searched = workers.search(blocks, advance)
+        with workers.threads(data) as each:
+            state = _learn(recipe, data, state, lineages, searched, each)
         yield state
 
 
@@ -102,7 +104,7 @@ def finish(recipe: Recipe, data: Data, state: State) -> Model:
         ensemble = ensemble_of(recipe, data, kept.members, fitted, kept.blend)
     if recipe.reports_held_out:
         assert kept.held_out is not None
-        tested = np.concatenate([test for _, test in _splits(recipe, data)])
+        tested = np.concatenate([test for _, test in data.memo(_splits, recipe)])
         outputs = kept.held_out[tested.argsort()][data.stored_at]
         outputs[data.stored_at < 0] = np.nan
     error = _standard_error(recipe, kept, state.history[iteration])
@@ -126,12 +128,12 @@ def _parts(recipe: Recipe, data: Data) -> list[Part]:
 
     if not recipe.n_folds:
         return [Part(data, n_contests) for n_contests in dealt(recipe.n_lineages)]
-    splits = zip(_splits(recipe, data), dealt(recipe.n_folds), strict=True)
+    splits = zip(data.memo(_splits, recipe), dealt(recipe.n_folds), strict=True)
     parts = [Part(data.subset(train), n_contests) for (train, _), n_contests in splits]
     return parts if recipe.n_lineages > 1 else [Part(data, recipe.n_estimators), *parts]
 
 
-def _splits(recipe: Recipe, data: Data) -> list[tuple[Array, Array]]:
+def _splits(data: Data, recipe: Recipe) -> list[tuple[Array, Array]]:
     rng = np.random.default_rng(np.random.SeedSequence(recipe.seed, spawn_key=_FOLDS_STREAM))
     return list(draw_folds(data, recipe.n_folds, rng)) if recipe.n_folds else []
 
@@ -139,7 +141,7 @@ def _splits(recipe: Recipe, data: Data) -> list[tuple[Array, Array]]:
 def _folds(data: Data, recipe: Recipe) -> list[Fold]:
     return [
         Fold(data.subset(train).first(_MOST_FITTED_ROWS), data.subset(test), data.weights[test])
-        for train, test in _splits(recipe, data)
+        for train, test in data.memo(_splits, recipe)
     ]
 
 
@@ -149,12 +151,13 @@ def _learn(
     state: State,
     lineages: Sequence[Lineage],
     searched: Sequence[Searched],
+    each: Map,
 ) -> State:
     """Weigh the learners, choose and assess the members, and tell each lineage what won."""
     winners, allocation = [own.winners for own in searched], recipe.allocation
     folds = data.memo(_folds, recipe)
     first_fold = len(winners) - len(folds)
-    held_out = HeldOut(recipe, folds, winners[first_fold:])
+    held_out = HeldOut(recipe, folds, winners[first_fold:], each)
     shares = [
         allocation.shares(own, held_out.zeta(without=number - first_fold))
         for number, own in enumerate(winners)

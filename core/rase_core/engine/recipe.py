@@ -66,8 +66,10 @@ class Recipe:
         Whether the errors on the folds are reported.
     ranks_all : bool
         Whether to order even the features that never win.
-    blend, blend_columns
-        The learners that are fitted to the whole table, and the columns that they may use.
+    blend : sequence of NamedLearner
+        The learners that are fitted to the whole table.
+    support : ndarray
+        The distinct columns that the distribution may draw. Nothing else uses any other.
     """
 
     parameters: Mapping[str, Any]
@@ -86,7 +88,7 @@ class Recipe:
     reports_held_out: bool = False
     ranks_all: bool = False
     blend: Sequence[NamedLearner] = ()
-    blend_columns: Array = field(default_factory=lambda: np.zeros(0, int))
+    support: Array = field(default_factory=lambda: np.zeros(0, int))
 
     @property
     def prior(self) -> Array:

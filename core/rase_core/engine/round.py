@@ -1,15 +1,17 @@
 """One round: every lineage's contests, cut into blocks and decided side by side."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed, effective_n_jobs
 from joblib.parallel import ThreadingBackend, get_active_backend
+from threadpoolctl import threadpool_limits
 
 from rase_core.engine.block import Block, Found, contests_per_block, search_block
 from rase_core.engine.evidence import Evidence
@@ -22,6 +24,8 @@ from rase_core.protocols.distribution import Context
 
 if TYPE_CHECKING:
     from rase_core.engine.cluster import Cluster
+
+_FEWEST_ROWS_FOR_THREADS = 500  # with fewer, the folds' work is mostly Python's
 
 
 class Searched(NamedTuple):
@@ -76,6 +80,18 @@ class Workers:
             raise
         next(results, None)  # lets joblib finish
         return searched
+
+    @contextmanager
+    def threads(self, data: Data) -> Iterator[Callable[..., Iterable[Any]]]:
+        """Yield a ``map`` for this process's work on the folds, whose models stay here."""
+        if not self.recipe.is_batched or data.n_samples < _FEWEST_ROWS_FOR_THREADS:
+            yield map
+            return
+        wanted = effective_n_jobs(Parallel(self.n_jobs, prefer="threads").n_jobs)
+        count = min(wanted, cpu_count())  # a cluster's workers are not this machine's
+        # A thread that restored the library's own setting would change its neighbour's sums.
+        with threadpool_limits(1, "blas"), ThreadPoolExecutor(count) as pool:
+            yield pool.map if count > 1 else map
 
     @cached_property
     def _cluster(self) -> "Cluster | None":

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from rase_core.arrays import Array, frozen
+from rase_core.arrays import Array, earlier_equals, frozen
 from rase_core.protocols.data import Data
 
 
@@ -67,9 +67,8 @@ def _draw_units(strata: Array, quota: Array, rng: np.random.Generator) -> Array:
     """Mark ``quota[s]`` units of each stratum, and at least two, so that one can be held out."""
     order = _shuffle_within(strata, rng)
     ordered = strata[order]
-    position = np.arange(len(order)) - np.searchsorted(ordered, ordered)
     chosen = np.zeros(len(order), bool)
-    chosen[order] = position < np.maximum(np.round(quota), 2)[ordered]
+    chosen[order] = earlier_equals(ordered) < np.maximum(np.round(quota), 2)[ordered]
     return chosen
 
 

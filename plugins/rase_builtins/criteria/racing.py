@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import check_scalar
 
 from rase_builtins.criteria.predictive import CrossValidation
-from rase_core.arrays import Array
+from rase_core.arrays import Array, earlier_equals
 from rase_core.protocols.candidates import Candidates
 
 
@@ -56,5 +56,4 @@ def _leaders(losses: Array, contests: Array, share: float) -> Array:
     """Return the positions of each contest's best share."""
     order = np.lexsort([losses, contests])
     ordered = contests[order]
-    place = np.arange(len(order)) - np.searchsorted(ordered, ordered)
-    return np.sort(order[place < np.ceil(share * np.bincount(ordered))[ordered]])
+    return np.sort(order[earlier_equals(ordered) < np.ceil(share * np.bincount(ordered))[ordered]])

@@ -5,6 +5,7 @@ from functools import cache
 from numbers import Integral, Real
 
 import numpy as np
+from scipy.special import softmax
 from sklearn.utils import check_scalar
 from threadpoolctl import ThreadpoolController
 
@@ -81,8 +82,7 @@ class KernelRidgeModels(TableModels, Storable):
             values = np.array([fit.values(table) for fit in self.fits])
         if method == "predict":
             return values.argmax(axis=2) if self.n_classes else values[:, :, 0].clip(*self.bounds)
-        proba = np.exp(values - values.max(axis=2, keepdims=True))
-        proba /= proba.sum(axis=2, keepdims=True)
+        proba = softmax(values, axis=2)
         return proba if method == "predict_proba" else log_of(proba)
 
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rase_core.arrays import Array
+from rase_core.arrays import Array, earlier_equals
 
 PENALTIES = np.logspace(-6, 1, 15)  # relative to the trace of the centred kernel
 _LARGEST_BLOCK = 64  # a larger group is left out in pieces, which keeps the cost linear in n
@@ -69,8 +69,7 @@ def _left_out(
         remaining = 1 - constant**2 - kept @ (basis**2).T
         return residuals / np.maximum(remaining, _RANK_TOLERANCE)[:, :, None]
     order = np.argsort(groups, kind="stable")
-    place = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-    starts = np.flatnonzero(place % _LARGEST_BLOCK == 0)
+    starts = np.flatnonzero(earlier_equals(groups[order]) % _LARGEST_BLOCK == 0)
     sizes, errors = np.diff(starts, append=len(order)), np.empty_like(residuals)
     basis, kept = np.column_stack([basis, constant]), np.column_stack([kept, np.ones(len(kept))])
     for size in np.unique(sizes):
