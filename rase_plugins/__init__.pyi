@@ -9,6 +9,7 @@ from ._estimators.classifier import RaSEClassifier as RaSEClassifier
 from ._estimators.regressor import RaSERegressor as RaSERegressor
 from ._estimators.score_subspaces import score_subspaces as score_subspaces
 from ._estimators.screener import RaSEScreener as RaSEScreener
+from ._estimators.selector import RaSESelector as RaSESelector
 from ._from_run import from_run as from_run
 from ._plugins.bases import EstimatorLearner as EstimatorLearner
 from ._plugins.bases import PredictiveCriterion as PredictiveCriterion

@@ -50,6 +50,11 @@ class Classes(Target):
         """Return the class indicators."""
         return np.eye(self.n_classes)[y]
 
+    def direction(self, trends: Array) -> str:
+        """Name the class that high values mark, or among several the one that stands out."""
+        k = trends.argmax() if self.n_classes == 2 else np.abs(trends).argmax()
+        return f"{'higher' if trends[k] > 0 else 'lower'} in {self.labels[k]}"
+
     def checked(self, predictions: Array, learner: str) -> Array:
         """Refuse classes that do not exist."""
         codes = np.asarray(predictions).astype(np.int32, copy=False)

@@ -14,6 +14,7 @@ from rase_core.engine.ranking import pooled_eta
 from rase_core.engine.recipe import Recipe
 from rase_core.engine.state import State
 from rase_core.protocols.data import Data
+from rase_core.protocols.events import RoundResult
 from rase_plugins._estimators.observed import ObservedEstimator, Reporter
 from rase_plugins._estimators.resuming import (
     Checkpoint,
@@ -23,10 +24,11 @@ from rase_plugins._estimators.resuming import (
     earlier_fit,
     keep_checkpoint,
 )
+from rase_plugins._evidence.effects import N_DESCRIBED, PendingEffects
 from rase_plugins._inputs.features import feature_names
 from rase_plugins._inputs.training import training_data
 from rase_plugins._plugins.lookup import Lookup
-from rase_plugins._recipes.defaults import Predicting
+from rase_plugins._recipes.defaults import PLAIN, Predicting
 from rase_plugins._recipes.record import logged_parameters, spec_of_recipe
 from rase_plugins._recipes.resolve import resolve
 
@@ -119,12 +121,23 @@ class SubspaceSearch(ObservedEstimator):
             self._state = latest
             keep_checkpoint(self.checkpoint, Checkpoint(self.record_, self.run_id_, latest))
             for result in latest.history[len(self.history_) : kept_round(recipe, latest) + 1]:
-                self.history_ = [*self.history_, result]
-                reporter.round_end(result)
+                self.history_ = [*self.history_, self._reported(result, recipe, data, reporter)]
+                reporter.round_end(self.history_[-1])
             latest = next(rounds, None)
         # If the state lacks the kept round, as a file of format 1 does, its model stands already.
         if len(self._state.history) - len(self._state.rounds) < len(self.history_):
             self._publish(finish(recipe, data, self._state), recipe, data)
+
+    def _reported(
+        self, result: RoundResult, recipe: Recipe, data: Data, reporter: Reporter
+    ) -> RoundResult:
+        """Return a round's result as observers get it."""
+        return result
+
+    def _leaders(self, recipe: Recipe) -> Array:
+        """Return the distinct features that are worth describing."""
+        order = np.argsort(self.ranking_, kind="stable")
+        return order[np.isin(order, self.identical_to_[recipe.support])][:N_DESCRIBED]
 
     def _publish(self, model: Model, recipe: Recipe, data: Data) -> None:
         """Set the fitted attributes."""
@@ -136,6 +149,8 @@ class SubspaceSearch(ObservedEstimator):
         self.eta_by_learner_, self.zeta_ = dict(result.eta_by_learner), dict(result.zeta)
         self.ranking_: Any = result.ranking
         self.identical_to_ = data.twin
+        plain = PLAIN.get(data.target.task)
+        self._effects = PendingEffects(data, self._leaders(recipe), self.subspaces_, plain)
 
     @property
     def feature_importances_(self) -> Array:
@@ -151,9 +166,11 @@ class SubspaceSearch(ObservedEstimator):
         Returns
         -------
         DataFrame
-            Indexed by column position, with ``feature``, ``rank``, ``eta`` and
-            ``standard_error``. Several learners add ``eta_<learner>``. Identical columns add
-            ``pooled_eta``, by which the first of them is ranked, and ``copy_of`` for the rest.
+            Indexed by column position, with ``feature``, ``rank``, ``eta``,
+            ``standard_error`` and ``direction``. Several learners add ``eta_<learner>``. Identical
+            columns add ``pooled_eta``, by which the first of them is ranked, and ``copy_of`` for
+            the rest. The direction is "higher in" or "lower in" a class, "positive", "negative" or
+            "not monotone". It is missing where the data show none, and beyond the best 200.
         """
         check_is_fitted(self)
         names, first = feature_names(self), self.identical_to_
@@ -163,12 +180,43 @@ class SubspaceSearch(ObservedEstimator):
             "eta": self.eta_,
             "standard_error": self.eta_standard_error_,
         }
+        if hasattr(self, "_effects"):  # a file of format 1 has none
+            columns["direction"] = self._effects.found.direction_of_each(first)
         if len(self.zeta_) > 1:
             columns |= {f"eta_{name}": eta for name, eta in self.eta_by_learner_.items()}
         if (is_copy := (first >= 0) & (first != np.arange(len(first)))).any():
             columns["pooled_eta"] = pooled_eta(self.eta_, first)
             columns["copy_of"] = pd.Series(names[first]).where(is_copy)
         return pd.DataFrame(columns).sort_values("rank", kind="stable")
+
+    def interaction_table(self) -> pd.DataFrame:
+        """Return the pairs of features that do better together than apart, strongest first.
+
+        A pair is listed if its product adds to a smooth curve of each of its features, on the
+        outcome's own scale, by more than the best of all pairs would by chance.
+
+        Returns
+        -------
+        DataFrame
+            With ``feature_1``, ``feature_2``, ``column_1``, ``column_2``, ``strength`` and
+            ``p_value``. The strength is the share that the pair explains of the variance that the
+            other features leave. The p-value allows for the search, and is at most 0.01.
+        """
+        check_is_fitted(self)
+        if not hasattr(self, "_effects"):
+            raise ValueError("This model was saved without its interactions. Fit it again.")
+        names, effects = feature_names(self), self._effects.found
+        first, second = effects.pairs.T
+        return pd.DataFrame(
+            {
+                "feature_1": names[first],
+                "feature_2": names[second],
+                "column_1": first,
+                "column_2": second,
+                "strength": effects.strengths,
+                "p_value": effects.p_values,
+            }
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -38,7 +38,7 @@ class Reporter:
     def __init__(self, estimator: "ObservedEstimator") -> None:
         if not isinstance(estimator.plugins, list | tuple | None):
             raise ValueError("plugins must be a list, such as plugins=[MyObserver()].")
-        self._estimator = estimator
+        self._estimator, self._done = estimator, 0
         self.run: Run | None = None
         self.registry: Registry = build_registry(
             [*estimator._observers(), *(estimator.plugins or ())],
@@ -67,6 +67,12 @@ class Reporter:
 
     def progress(self, done: int, total: int) -> None:
         """Announce progress."""
+        self._done = done
+        self.registry.hook.rase_progress(run=self.run, done=done, total=total)
+
+    def progress_after(self, done: int, total: int) -> None:
+        """Announce the progress of some steps that follow the search."""
+        done, total = self._done + done, self._done + total
         self.registry.hook.rase_progress(run=self.run, done=done, total=total)
 
     def round_end(self, result: RoundResult) -> None:

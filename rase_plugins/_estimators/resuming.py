@@ -15,7 +15,7 @@ from rase_plugins._plugins.lookup import is_rule
 from rase_plugins._recipes.spec import spec_of
 
 # They say which features are taken from a ranking, and can be changed after a fit.
-_AFTER_THE_FIT = ("n_features_to_select", "iteration")
+_AFTER_THE_FIT = ("n_features_to_select", "iteration", "fdr")
 
 
 class Checkpoint(NamedTuple):

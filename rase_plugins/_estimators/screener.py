@@ -10,7 +10,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from rase_builtins.targets import Classes
 from rase_core.arrays import Array
 from rase_core.engine.loop import Model
 from rase_core.engine.ranking import pooled_eta
@@ -18,9 +17,7 @@ from rase_core.engine.recipe import Recipe
 from rase_core.errors import PluginError
 from rase_core.protocols.data import Data
 from rase_core.protocols.learner import Learner
-from rase_plugins._estimators.base import SubspaceSearch
-from rase_plugins._inputs.mixins import CheckedSelectorMixin
-from rase_plugins._inputs.task import infer_task
+from rase_plugins._estimators.choosing import SubspaceChooser
 from rase_plugins._plugins.lookup import Lookup, is_rule
 from rase_plugins._plugins.registration import build_registry
 from rase_plugins._recipes import defaults, published
@@ -28,7 +25,7 @@ from rase_plugins._recipes import defaults, published
 _MULTIPLE = re.compile(r"(?:(\d+\.?\d*|\.\d+)\*?)?(D|n/log\(n\)|n/logn)")
 
 
-class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
+class RaSEScreener(SubspaceChooser):
     """Keep the N features with the largest eta_j = mean_b 1(j in the winner of contest b).
 
     Since whole subspaces compete, it finds features that matter only together.
@@ -162,25 +159,17 @@ class RaSEScreener(CheckedSelectorMixin, SubspaceSearch):
                 learner = learner if adapted is found else adapted
         return cls(learner, n_iter=n_iter, **published.SCREENER | overrides)
 
-    def _task(self, given: Any, y: Array, lookup: Lookup) -> str:
-        is_open = is_rule(self.learner, *self._rules.learners)
-        return infer_task(self.task, given, y, None if is_open else lookup.learners(self.learner))
-
     def _parameters(self, data: Data) -> dict[str, Any]:
         _count(self.n_features_to_select, np.ones(1), {"D": 1, "n": 1})  # it may be misspelt
-        return super()._parameters(data) | {"task": data.target.task}
+        return super()._parameters(data)
 
     def _publish(self, model: Model, recipe: Recipe, data: Data) -> None:
         super()._publish(model, recipe, data)
-        self.task_ = data.target.task
         self.rankings_ = np.array([result.ranking for result in self.history_])
         self.selection_units_ = {
             "D": float(max(contender.max_size for contender in recipe.contenders)),
             "n": data.n_samples / log(max(data.n_samples, 2)),
         }
-        self.__dict__.pop("classes_", None)
-        if isinstance(data.target, Classes):
-            self.classes_ = data.target.labels
 
     def top_features(self, count: int | str | None = None, iteration: int = -1) -> Array:
         """Return the column indices of the best features, best first.

@@ -7,10 +7,12 @@ from typing import Any, ClassVar
 from rase_builtins.criteria.information import SizePenalty
 from rase_builtins.criteria.predictive import CrossValidation, LeaveOneOut
 from rase_builtins.criteria.racing import Race
+from rase_builtins.learners.additive import Additive
 from rase_builtins.learners.gaussian import LDA, QDA
 from rase_builtins.learners.kernel_ridge import KernelRidge
 from rase_builtins.learners.knn import KNN
 from rase_builtins.learners.linear import Linear
+from rase_builtins.learners.logistic import Logistic
 from rase_builtins.sampling.evolving import Evolving
 from rase_builtins.sampling.hierarchical import Hierarchical
 from rase_builtins.sampling.shortlist import Shortlist
@@ -37,6 +39,8 @@ BLENDS = {
         KernelRidge(emphasis="eta", n_landmarks=250, robust="normal"),
     ],
 }
+# The usual linear model of each outcome, on whose scale an interaction must show.
+PLAIN: dict[str, Learner] = {"classification": Logistic(), "regression": Linear()}
 SHORTLISTS = {
     "classification": Shortlist([LDA(), QDA(), KNN(11, True)], LeaveOneOut("brier"), keep=1),
     "regression": Shortlist([Linear(), KNN(7, True)], LeaveOneOut(), keep=2),
@@ -153,6 +157,19 @@ class Screening(Predicting):
     def published_criterion(self, learner: Learner) -> Any:
         """Return the learner's own default."""
         return learner.default_criterion
+
+
+class Selecting(Screening):
+    """The selector's rules. Its search need only nominate, so it is shorter."""
+
+    learners: ClassVar[dict[str, dict[str, Any]]] = {
+        "auto": Screening.learners["auto"]
+        | {"regression": [Additive(), *Screening.learners["auto"]["regression"]]}
+    }
+
+    def iterations(self, is_batched: bool) -> tuple[int, int]:
+        """Return a fixed number, since no fold is held out."""
+        return 2, 2
 
 
 def _marginal(n_features: int) -> float:

@@ -43,7 +43,7 @@ def resolve(
     if followers := [name for name, learner, _ in learners if learner.follows_eta]:
         raise ValueError(f"The learner {followers[0]!r} follows eta, so it belongs in blend.")
     is_default = is_rule(given["learner"], "auto")
-    is_stacked = _flag(given.get("stacking", False), "stacking", is_default)
+    is_stacked = flag(given.get("stacking", False), "stacking", is_default)
     allocation = _allocation(given["learner_sampler"], is_stacked, learners, rules, lookup)
     spelt["criterion"] = _criterion(given["criterion"], learners, rules, data)
     criterion = lookup.function("criterion", spelt["criterion"])
@@ -116,7 +116,8 @@ def _count(value: Any, name: str, lowest: int = 1) -> int:
     return int(check_scalar(value, name, Integral, min_val=lowest))
 
 
-def _flag(value: Any, name: str, automatic: bool) -> bool:
+def flag(value: Any, name: str, automatic: bool) -> bool:
+    """Return what a parameter that is True, False or "auto" stands for."""
     if not (is_rule(value, "auto") or isinstance(value, bool | np.bool_)):
         raise ValueError(f"{name} must be 'auto', True or False; got {value!r}.")
     return automatic if is_rule(value, "auto") else bool(value)
@@ -230,7 +231,7 @@ def _shortlisted(given: Any, learners: Sequence[NamedLearner], criterion: Any) -
     # Unasked, they can stand in only for a criterion that rewards good prediction.
     can_stand_in = getattr(unnamed(criterion), "measures_prediction", False)
     listed = [
-        _flag(value, "shortlist", learner.wants_shortlist and can_stand_in)
+        flag(value, "shortlist", learner.wants_shortlist and can_stand_in)
         for value, (_, learner, _) in zip(
             _for_each(given, "shortlist", learners), learners, strict=True
         )
@@ -246,7 +247,7 @@ def _shortlisted(given: Any, learners: Sequence[NamedLearner], criterion: Any) -
 def _shortlist_parameter(learners: Sequence[NamedLearner], listed: list[bool]) -> Any:
     if not any(listed) or listed == [not learner.is_batched for _, learner, _ in learners]:
         return any(listed)
-    return {learner.name: flag for learner, flag in zip(learners, listed, strict=True)}
+    return {learner.name: own for learner, own in zip(learners, listed, strict=True)}
 
 
 def _budgets(
@@ -267,7 +268,8 @@ def _budgets(
         )
     shape, budgets = (len(data.distinct_features), max(sizes)), []
     efforts = [
-        1.0 if flag else one.learner.effort for one, flag in zip(learners, listed, strict=True)
+        1.0 if is_listed else one.learner.effort
+        for one, is_listed in zip(learners, listed, strict=True)
     ]
     for (name, learner, _), effort, value in zip(
         learners, efforts, _for_each(given, "n_candidates", learners), strict=True
@@ -317,7 +319,7 @@ def _folds(
     if spelt["n_lineages"] > 1:
         return int(spelt["n_lineages"])
     is_needed = (
-        _flag(given["oob_score"], "oob_score", spelt["max_samples"] is not None)
+        flag(given["oob_score"], "oob_score", spelt["max_samples"] is not None)
         or spelt["stacking"]
         or spelt["blend"] is not None
         or iterations[0] < iterations[1]
@@ -333,7 +335,7 @@ def _folds(
 
 def _held_out_parameters(given: Mapping[str, Any], n_folds: int, data: Data) -> dict[str, Any]:
     """Return ``oob_score``, and for a classifier ``threshold``."""
-    spelt: dict[str, Any] = {"oob_score": _flag(given["oob_score"], "oob_score", n_folds > 0)}
+    spelt: dict[str, Any] = {"oob_score": flag(given["oob_score"], "oob_score", n_folds > 0)}
     threshold = given.get("threshold")
     if not n_folds and (spelt["oob_score"] or is_rule(threshold, "cautious", "oob")):
         raise ValueError(f"Out-of-bag estimates need at least {_FEWEST_ROWS_FOR_FOLDS} rows.")

@@ -16,6 +16,7 @@ from rase_core.arrays import Array
 from rase_core.errors import name_of
 from rase_core.protocols.storable import Storable
 from rase_plugins._estimators.observed import ObservedEstimator
+from rase_plugins._evidence.effects import PendingEffects
 from rase_plugins._recipes.known_code import construction_of, known_name
 from rase_plugins._recipes.spec import describe
 from rase_plugins._saving import foreign, schema
@@ -82,6 +83,8 @@ class Encoder:
         cls = type(value)
         if isinstance(value, ObservedEstimator):
             return self._estimator(value)
+        if isinstance(value, PendingEffects):
+            return self._ours(value.found)
         if isinstance(value, Storable):
             name = self._class_name(cls, schema.bundled_name(cls))
             return {"storable": name, "fields": self._each(_fields_of(value))}

@@ -38,6 +38,7 @@ RECORDS: dict[str, type] = {
 _ATTRIBUTE_OF_ENTRY = {
     "state": "_state",
     "ensemble": "_ensemble",
+    "effects": "_effects",
     "automatic": "_automatic",
     "numbered_columns": "_has_numbered_columns",
     "set_output": "_sklearn_output_config",

@@ -57,7 +57,7 @@ def label_of(name: Any) -> str:
 def fitted(estimator: Any, expected: type = SubspaceSearch) -> Any:
     """Return the estimator, if it is fitted and of the kind that the plot needs."""
     if not isinstance(estimator, expected):
-        wanted = "RaSEClassifier, RaSERegressor or RaSEScreener"
+        wanted = "RaSEClassifier, or another estimator that searches for subspaces"
         raise TypeError(
             f"This plot needs a {wanted if expected is SubspaceSearch else expected.__name__}; "
             f"got a {type(estimator).__name__}. Of a pipeline, pass that step."
@@ -66,10 +66,12 @@ def fitted(estimator: Any, expected: type = SubspaceSearch) -> Any:
     return estimator
 
 
-def best_features(estimator: Any, count: int, names: Sequence[Any] | None) -> pd.DataFrame:
+def best_features(
+    estimator: Any, count: int, names: Sequence[Any] | None, by: str = "rank"
+) -> pd.DataFrame:
     """Return the top of the ranking table, under ``names`` if those are given."""
     check_scalar(count, "n_features", Integral, min_val=1)
-    table = fitted(estimator).ranking_table().head(count)
+    table = fitted(estimator).ranking_table().sort_values(by, kind="stable").head(count)
     if names is None:
         return table
     if len(names) != estimator.n_features_in_:

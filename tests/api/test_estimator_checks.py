@@ -11,6 +11,7 @@ SMALL = {"n_estimators": 5, "n_candidates": 12, "random_state": 0}
         rase.RaSEClassifier.as_published("lda", **SMALL),
         rase.RaSERegressor(**SMALL),
         rase.RaSEScreener(**SMALL),
+        rase.RaSESelector(n_sweeps=100, n_iter=0, **SMALL),
     ]
 )
 def test_scikit_learn_checks(estimator, check):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from rase_builtins.targets import Numbers
-from rase_core.protocols.association import best_pairs
+from rase_core.protocols.association import best_pairs, contrasts
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.distribution import Context, draw_subspaces
 from rase_core.protocols.prepare import prepare
@@ -112,7 +112,9 @@ def test_the_best_pair_is_the_one_whose_product_goes_best_with_y(seed):
     X, y = rng.choice([-1.0, 1.0], (60, 300)) + rng.uniform(size=(60, 300)) / 9, rng.normal(size=60)
     Z = stats.zscore(X).clip(-2, 2)
     products = np.abs(np.tril(Z.T @ (Z * stats.zscore(y)[:, None]), -1)) / 60
-    first, second = best_pairs(prepare(X, y, Numbers()), np.arange(300), 5)[0]
+    first, second = best_pairs(
+        data := prepare(X, y, Numbers()), np.arange(300), 5, contrasts(data)
+    )[0]
     assert products[second, first] == pytest.approx(products.max(), abs=2e-4)
 
 

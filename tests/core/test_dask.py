@@ -66,15 +66,16 @@ class OnProgress:
             GaussianNB(), **SMALL | {"n_candidates": 2}, criterion="validation", max_samples=None
         ),
         rase.RaSEScreener("lda", **SMALL, max_samples=None),
+        rase.RaSESelector(**SMALL, n_sweeps=100),
     ],
-    ids=["kernels", "scikit-learn", "screener"],
+    ids=["kernels", "scikit-learn", "screener", "selector"],
 )
 def test_a_cluster_gives_the_serial_result(client, model):
     options = {"X_val": X[60:], "y_val": Y[60:]}
     remote = on_cluster(model, X[:60], Y[:60], **options)
     serial = clone(model).fit(X[:60], Y[:60], **options)
     assert_same_fit(remote, serial)
-    np.testing.assert_array_equal(remote.ranking_table(), serial.ranking_table())
+    assert remote.ranking_table().equals(serial.ranking_table())
 
 
 def test_workers_run_runtime_plugins_and_only_the_driver_logs(client, tmp_path, monkeypatch):

@@ -24,14 +24,17 @@ def association(data: Data, features: Array) -> Array:
     )
 
 
-def best_pairs(data: Data, features: Array, count: int) -> Array:
+def best_pairs(
+    data: Data, features: Array, count: int, y: Array, most_products: int | None = None
+) -> Array:
     """Return the pairs whose product goes best with y, best first, as a matrix of two columns.
 
-    Of very many features, it tries only those with the highest `association`.
+    ``y`` is like `contrasts`. Of very many features, it tries those with most `association`.
     """
-    y = contrasts(data).astype(np.float32)
+    y = y.astype(np.float32)
     # With few rows, no true pair could stand out from very many others.
     most = min(isqrt(_MOST_PRODUCTS // y.size), max(data.n_samples**2 // 10, _BLOCK)) + 2
+    most = isqrt(most_products // y.size) if most_products else most
     if len(features) > most:
         features = features[np.argsort(-association(data, features), kind="stable")[:most]]
     features = np.sort(features)

@@ -88,6 +88,12 @@ class ColumnMap(Storable):
         return prepared
 
 
+def tamed(columns: Array) -> Array:
+    """Return feature-major columns under the rule "normal", learnt from themselves."""
+    changed = ColumnMap.learn(columns, "normal").apply(columns, np.arange(columns.shape[1]))
+    return columns if changed is None else changed
+
+
 def moments(columns: Array) -> tuple[Array, Array]:
     """Return each column's mean and standard deviation (1 if constant), ignoring gaps."""
     center, scale = np.empty((2, len(columns)))
@@ -105,6 +111,12 @@ def moments(columns: Array) -> tuple[Array, Array]:
         center[at] = np.nan_to_num(low + span * mean)
         scale[at] = np.where(high > low, span * np.sqrt(np.abs(variance)), 1.0)
     return center, scale
+
+
+def standardised(columns: Array) -> Array:
+    """Return feature-major columns with mean 0 and standard deviation 1."""
+    center, scale = moments(columns)
+    return (columns - center[:, None]) / scale[:, None]
 
 
 def slabs(n_columns: int, n_rows: int) -> list[slice]:

@@ -172,6 +172,23 @@ class Data(Table):
         """Return the same rows for a learner that follows eta."""
         return replace(self, eta=eta, _memo=Memo())
 
+    def with_columns(self, columns: Array) -> "Data":
+        """Return the same rows with other, feature-major columns."""
+        center, scale = map(frozen, moments(columns))
+        return replace(
+            self,
+            columns=frozen(columns),
+            index=frozen(np.arange(self.n_samples)),
+            center=center,
+            scale=scale,
+            twin=frozen(np.arange(len(columns))),
+            feature_names=None,
+            validation=None,
+            prepared={},
+            _memo=Memo(),
+            _store_memo=Memo(),
+        )
+
     def under(self, rule: str) -> "Data":
         """Return the same rows with the columns prepared by a rule, such as "filled"."""
         if rule not in self.prepared:

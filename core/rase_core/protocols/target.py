@@ -8,6 +8,7 @@ import numpy as np
 from rase_core.arrays import Array
 from rase_core.ensemble.stacking import stacking_weights
 from rase_core.errors import IncompatibleError
+from rase_core.protocols.column_rules import standardised, tamed
 from rase_core.protocols.storable import Storable
 
 if TYPE_CHECKING:
@@ -53,6 +54,15 @@ class Target(Storable):
     def as_numbers(self, y: Array) -> Array:
         """Return what a perfect ensemble would output, of shape (n,) or (n, outputs)."""
         return y
+
+    def scores(self, y: Array) -> Array:
+        """Return numbers with no heavy tail, by which features are tested against the outcome."""
+        numbers = self.as_numbers(y)
+        return numbers if numbers.ndim > 1 else standardised(tamed(numbers[None]))[0]
+
+    def direction(self, trends: Array) -> str:
+        """Say what a feature does, given its z-score against each column of `scores`."""
+        return "positive" if trends[0] > 0 else "negative"
 
     def checked(self, predictions: Array, learner: str) -> Array:
         """Return what a learner's ``predict`` gave in its proper type, or refuse it."""

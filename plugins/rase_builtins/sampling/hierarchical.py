@@ -14,7 +14,7 @@ from rase_builtins.sampling import draw_kernel
 from rase_builtins.sampling.draw_kernel import Urn
 from rase_core.arrays import Array
 from rase_core.naming import column_positions, in_column_order
-from rase_core.protocols.association import association, best_pairs
+from rase_core.protocols.association import association, best_pairs, contrasts
 from rase_core.protocols.data import Data
 from rase_core.protocols.distribution import Context
 
@@ -134,7 +134,8 @@ class Hierarchical(BaseEstimator):
         return kept, np.maximum(sizes, 2 * is_paired)
 
     def _best_pairs(self, data: Data) -> Array:
-        return best_pairs(data.under("normal"), data.memo(self._drawable)[1], _N_PAIRS)
+        features = data.memo(self._drawable)[1]
+        return best_pairs(data.under("normal"), features, _N_PAIRS, contrasts(data))
 
     def _learnt_weights(self, eta: Array, floor: Array) -> Array:
         """Return the weights after a round. ``floor`` sums to C0."""

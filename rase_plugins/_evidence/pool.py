@@ -1,0 +1,107 @@
+"""The terms from which a model of the outcome is made, and each one's prior odds."""
+
+from collections.abc import Iterable, Sequence
+from itertools import product
+from typing import TypeAlias
+
+import numpy as np
+
+from rase_core.arrays import Array
+from rase_core.protocols.column_rules import slabs
+from rase_core.protocols.data import Data
+from rase_plugins._evidence.shapes import N_SHAPES, shapes_of
+from rase_plugins._evidence.working import WorkingRows
+
+Term: TypeAlias = tuple[tuple[int, int], ...]  # the (feature, shape) of each factor, in order
+
+# A product's odds once its features are in the model.
+_PRODUCT_ODDS = {2: 0.02, 3: 0.002}
+_CURVED_FACTOR = 0.25
+_LARGEST_PRODUCT = 4.0  # in standard deviations, so that a few rows cannot make a product
+
+
+class Pool:
+    """Every shape of some features, and then the products within some pairs and triples of them.
+
+    Attributes
+    ----------
+    vectors : ndarray of shape (terms, n)
+        Each term, as `WorkingRows.prepared` gives it.
+    members : ndarray of shape (3, terms)
+        Each term's features, padded with -1.
+    log_odds : ndarray of shape (terms,)
+        Each term's prior, apart from that of its features and of a single feature's shape.
+    along : ndarray of shape (outputs, terms)
+        The terms' products with the response.
+    """
+
+    def __init__(self, data: Data, rows: WorkingRows, features: Array) -> None:
+        self.data, self.rows, self.features = data, rows, features
+        self.vectors = np.empty((N_SHAPES * len(features), data.n_samples), np.float32)
+        self.log_odds = np.zeros(len(self.vectors))
+        for at in slabs(len(features), N_SHAPES * data.n_samples):
+            terms = slice(N_SHAPES * at.start, N_SHAPES * at.stop)
+            vectors = rows.prepared(shapes_of(data, features[at]).reshape(-1, data.n_samples))
+            self.vectors[terms] = vectors
+            self.log_odds[terms] -= rows.heavy_tails(vectors)
+        self.members = np.full((3, len(self.vectors)), -1)
+        self.members[0] = features.repeat(N_SHAPES)
+        self._products: dict[Term, int] = {}
+        self._refresh()
+
+    def add_products(self, combinations: Iterable[Sequence[int]]) -> bool:
+        """Add the products of lines, and for pairs of bends too. Return whether any is new."""
+        terms = {
+            tuple(zip(sorted(map(int, features)), shapes, strict=True))
+            for features in combinations
+            for shapes in product(range(2 if len(features) == 2 else 1), repeat=len(features))
+        }
+        if not (new := sorted(terms - self._products.keys())):
+            return False
+        vectors = self.rows.prepared(self.functions(new))
+        odds = [_PRODUCT_ODDS[len(t)] * _CURVED_FACTOR ** sum(s for _, s in t) for t in new]
+        members = [[*(feature for feature, _ in term), -1][:3] for term in new]
+        self._products |= {term: at for at, term in enumerate(new, len(self.vectors))}
+        self.vectors = np.vstack([self.vectors, vectors], dtype=np.float32)
+        self.log_odds = np.append(self.log_odds, np.log(odds) - self.rows.heavy_tails(vectors))
+        self.members = np.hstack([self.members, np.transpose(members)])
+        self._refresh()
+        return True
+
+    def functions(self, terms: Sequence[Term]) -> Array:
+        """Return the terms' values for each row, before the rows are prepared."""
+        values = np.ones((len(terms), self.data.n_samples))
+        if terms:
+            used = np.unique([feature for term in terms for feature, _ in term])
+            shapes = dict(zip(used.tolist(), shapes_of(self.data, used), strict=True))
+        for own, term in zip(values, terms, strict=True):
+            for feature, shape in term:
+                own *= shapes[feature][shape]
+            if len(term) > 1:
+                own.clip(-_LARGEST_PRODUCT, _LARGEST_PRODUCT, own)
+        return values
+
+    def term(self, position: int) -> Term:
+        """Return what the term at a position is."""
+        if (later := position - N_SHAPES * len(self.features)) >= 0:
+            return self._product_list[later]
+        return ((int(self.members[0, position]), position % N_SHAPES),)
+
+    def position(self, term: Term) -> int | None:
+        """Return where a term is, if it is in the pool."""
+        if len(term) > 1:
+            return self._products.get(tuple(sorted(term)))
+        return int(self.lines(term[0][0])) + term[0][1]
+
+    def lines(self, features: Array | int) -> Array:
+        """Return the positions of some features' lines."""
+        return N_SHAPES * np.searchsorted(self.features, features)
+
+    def correlations(self, feature: int) -> Array:
+        """Return the absolute correlation of a feature with each of ``features``."""
+        lines = self.vectors[: N_SHAPES * len(self.features) : N_SHAPES]
+        return np.abs(lines @ self.vectors[self.lines(feature)]).astype(float)
+
+    def _refresh(self) -> None:
+        vectors, self._product_list = self.vectors, list(self._products)
+        self.along = (self.rows.response.astype(np.float32) @ vectors.T).astype(float)
