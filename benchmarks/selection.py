@@ -28,6 +28,9 @@ PEERS["Boruta"] = "boruta", 4
 
 
 def fitted(X, y, groups, seed, **params):
+    if "batch" in getattr(X, "columns", ()):
+        are_counts = y.ndim == 1 and y.dtype.kind == "i"
+        params |= {"covariates": ["batch"], "task": "counts" if are_counts else "auto"}
     return rase.RaSESelector(random_state=seed, **harness.QUIET, **params).fit(X, y, groups=groups)
 
 

@@ -3,6 +3,7 @@
 from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 import problems
 from scipy.signal import lfilter
 from scipy.special import expit, ndtri
@@ -101,6 +102,26 @@ def many_weak(rng, folder):
     return X, noisy(rng, signed_sum(rng, X, signals)), signals, None
 
 
+def as_outcome(rng, latent, kind):
+    """Return a latent response as numbers, classes, times to an event, or counts."""
+    if kind == "survival":
+        times, ends = np.exp(-zscore(latent)), rng.exponential(4, len(latent))
+        return pd.DataFrame({"event": times < ends, "time": np.minimum(times, ends)})
+    if kind == "counts":
+        return rng.poisson(np.exp(zscore(latent)))
+    return latent > np.median(latent) if kind == "classes" else latent
+
+
+def batches(rng, folder, kind):
+    """One of four batches drives the outcome and 200 columns. The last column is the batch."""
+    X, batch = chained(rng, 300), rng.integers(4, size=300)
+    _, latent, signals, _ = linear_in(rng, X)
+    shift = np.array([0, 2, -2, 1])[batch]
+    X[:, rng.choice(N_FEATURES, 200, replace=False)] += shift[:, None] * rng.uniform(0.5, 1, 200)
+    frame = pd.DataFrame(X).add_prefix("x").assign(batch=pd.Categorical(batch))
+    return frame, as_outcome(rng, zscore(latent) + 0.7 * shift, kind), signals, None
+
+
 def permuted(rng, folder, name):
     """A real table whose outcome is shuffled, between groups if it has them."""
     (X, y), groups = problems.load(name, folder), problems.groups_of(name, folder)
@@ -129,4 +150,6 @@ HARDER = {
     "genes of rat": partial(genes, name="rat"),
     "genes, 100 signals": many_weak,
 }
-DESIGNS = MAIN | HARDER
+KINDS = ("numbers", "classes", "counts", "survival")
+BATCHES = {f"batches, {kind}": partial(batches, kind=kind) for kind in KINDS}
+DESIGNS = MAIN | HARDER | BATCHES

@@ -10,6 +10,7 @@ from ._estimators.regressor import RaSERegressor as RaSERegressor
 from ._estimators.score_subspaces import score_subspaces as score_subspaces
 from ._estimators.screener import RaSEScreener as RaSEScreener
 from ._estimators.selector import RaSESelector as RaSESelector
+from ._estimators.survival import RaSESurvival as RaSESurvival
 from ._from_run import from_run as from_run
 from ._plugins.bases import EstimatorLearner as EstimatorLearner
 from ._plugins.bases import PredictiveCriterion as PredictiveCriterion
@@ -35,6 +36,7 @@ from ._plugins.registration import register_criterion as register_criterion
 from ._plugins.registration import register_distribution as register_distribution
 from ._plugins.registration import register_learner as register_learner
 from ._plugins.registration import register_learner_sampler as register_learner_sampler
+from ._plugins.registration import register_task as register_task
 from ._plugins.registration import unregister as unregister
 from ._saving.files import load as load
 from ._saving.files import save as save

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from rase_builtins.mlflow.destination import destination_of
 from rase_builtins.mlflow.tracker import MLflowTracker
 from rase_plugins._estimators.observed import ObservedEstimator
+from rase_plugins._estimators.survival import RaSESurvival
 
 __all__ = ["MLflowTracker", "log_history", "log_test_error"]
 
@@ -99,13 +100,14 @@ def log_test_error(
     Returns
     -------
     float
-        The error rate of a classifier, or the mean squared error of a regressor.
+        The error rate of a classifier, the mean squared error of a regressor, or 1 - Harrell's C.
     """
     tracked = _tracked_part(model)
     if not hasattr(model, "predict"):
         raise TypeError(f"{type(tracked).__name__} does not predict, so it has no test error.")
     loss = zero_one_loss if is_classifier(model) else mean_squared_error
-    test_error = float(loss(y, model.predict(X)))
+    is_survival = isinstance(tracked, RaSESurvival)
+    test_error = float(1 - model.score(X, y) if is_survival else loss(y, model.predict(X)))
     if tracked.run_id_ is not None:
         _log_test_error(tracked, test_error, tracking_uri)
     elif tracked.tracking and not destination_of(tracked).is_switched_off:

@@ -8,6 +8,7 @@ from rase_builtins.learners.gaussian import LDA, QDA
 from rase_builtins.learners.kernel_ridge import KernelRidge
 from rase_builtins.learners.knn import KNN
 from rase_builtins.learners.linear import Linear
+from rase_builtins.learners.log_linear import Cox, Poisson
 from rase_builtins.learners.logistic import Logistic
 from rase_builtins.learners.sklearn_presets import SVM, RandomForest
 from rase_builtins.learners.tree import Tree
@@ -19,10 +20,12 @@ __all__ = [
     "SVM",
     "Adapter",
     "Additive",
+    "Cox",
     "Gamma",
     "KernelRidge",
     "Linear",
     "Logistic",
+    "Poisson",
     "RandomForest",
     "Tree",
     "XGBoost",

@@ -1,4 +1,4 @@
-"""The hooks. Four hand over named objects, and four report on a fit."""
+"""The hooks. Five hand over named objects, and four report on a fit."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -30,6 +30,11 @@ def rase_distributions() -> Mapping[str, Any] | None:
 @hookspec
 def rase_learner_samplers() -> Mapping[str, Any] | None:
     """Return ``{name: sampler}``, where ``sampler(prior, zeta)`` gives each learner's chance."""
+
+
+@hookspec
+def rase_tasks() -> Mapping[str, Any] | None:
+    """Return ``{name: subclass of Target}``, for the parameter ``task``."""
 
 
 @hookspec

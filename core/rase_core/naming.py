@@ -9,6 +9,15 @@ import pandas as pd
 
 from rase_core.arrays import Array
 
+_MOST_LISTED = 8
+
+
+def listed(items: Iterable[Any]) -> str:
+    """Return the first few of some names or positions, for a message."""
+    names = [repr(item) for item in items]
+    more = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+
 
 def column_name(label: Any) -> str:
     """Return a column's label as text: 7157 is "7157", and ("rna", 7157) is "('rna', 7157)"."""

@@ -18,6 +18,7 @@ HOOK_OF_KIND = {
     "criterion": "rase_criteria",
     "distribution": "rase_distributions",
     "learner_sampler": "rase_learner_samplers",
+    "task": "rase_tasks",
 }
 _HOOKS = tuple(name for name in vars(hookspecs) if name.startswith("rase_"))
 

@@ -1,15 +1,18 @@
 """The bundled kinds of outcome."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+from sklearn.utils.multiclass import check_classification_targets
 
 from rase_core.arrays import Array, by_first_appearance
 from rase_core.ensemble import voting
 from rase_core.ensemble.voting import Threshold
 from rase_core.errors import PluginError
+from rase_core.naming import listed
 from rase_core.protocols.candidates import Candidates
 from rase_core.protocols.target import Method, Predictions, Target
 
@@ -29,6 +32,37 @@ class Numbers(Target):
         return len(y) * np.log(np.maximum(residual, _SMALLEST_RESIDUAL * y.var()))
 
 
+@dataclass(frozen=True)
+class Counts(Numbers):
+    """Counts, or with an exposure their rates. No member votes below zero."""
+
+    mean_exposure: float | None = None
+
+    task = "counts"
+    special_case_of = "regression"
+
+    def encode(self, y: Any, name: str) -> Array:
+        """Refuse a negative count."""
+        if len(rows := np.flatnonzero((counts := super().encode(y, name)) < 0)):
+            raise ValueError(
+                f"{name} is negative in the rows {listed(rows.tolist())}, so it is no count."
+            )
+        return counts
+
+    def with_exposure(self, mean: float) -> Self:
+        """Keep the mean, since weights keep only the ratios."""
+        return replace(self, mean_exposure=mean)
+
+    def offsets(self, weights: Array) -> Array:
+        """Return powers of the log exposure, since a short one gives more rates of zero."""
+        powers = np.arange(1, 4 if self.mean_exposure else 1)
+        return np.log(weights).round(12) ** powers[:, None]
+
+    def votes(self, ask: Callable[[Method], Array], voting: str) -> Array:
+        """Return the members' predictions, raised to zero."""
+        return np.maximum(ask("predict"), 0)
+
+
 @dataclass(frozen=True, eq=False)
 class Classes(Target):
     """Classes, coded as positions in ``labels``. The loss is the Brier score."""
@@ -41,6 +75,25 @@ class Classes(Target):
     def n_classes(self) -> int:  # type: ignore[override]
         """K."""
         return len(self.labels)
+
+    @classmethod
+    def learn(cls, y: Any, weights: Array) -> Self:
+        """Take the classes that have any weight."""
+        check_classification_targets(y)
+        if len(labels := np.unique(y[weights > 0])) < 2:
+            raise ValueError(
+                f"y has only one class, {labels.tolist()[0]!r}. Give rows of at least two classes, "
+                "with positive weights."
+            )
+        return cls(labels)
+
+    def encode(self, y: Any, name: str) -> Array:
+        """Return each label's position."""
+        codes = pd.Index(self.labels).get_indexer(y).astype(np.int32)
+        if codes.min() < 0:
+            unseen = listed(np.unique(y[codes < 0]).tolist())
+            raise ValueError(f"{name} has classes that y lacks: {unseen}. Drop them.")
+        return codes
 
     def strata(self, y: Array) -> Array:
         """Return the classes, in an order that does not depend on what they are called."""

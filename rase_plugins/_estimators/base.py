@@ -27,8 +27,8 @@ from rase_plugins._estimators.resuming import (
 from rase_plugins._evidence.effects import N_DESCRIBED, PendingEffects
 from rase_plugins._inputs.features import feature_names
 from rase_plugins._inputs.training import training_data
-from rase_plugins._plugins.lookup import Lookup
-from rase_plugins._recipes.defaults import PLAIN, Predicting
+from rase_plugins._plugins.lookup import Lookup, is_rule
+from rase_plugins._recipes.defaults import PLAIN, Predicting, for_task
 from rase_plugins._recipes.record import logged_parameters, spec_of_recipe
 from rase_plugins._recipes.resolve import resolve
 
@@ -50,15 +50,16 @@ class SubspaceSearch(ObservedEstimator):
         groups: Any = None,
         X_val: Any = None,
         y_val: Any = None,
+        exposure: Any = None,
     ) -> Self:
         """Search for subspaces.
 
         Parameters
         ----------
         X : array-like, DataFrame, sparse matrix or AnnData of shape (n, p)
-            The features. Gaps are NaN.
+            The features. Gaps are NaN. A frame may have categorical and text columns.
         y : array-like of shape (n,)
-            The labels or responses.
+            The labels or responses. For survival, a structured array or a frame of event and time.
         sample_weight : array-like of shape (n,), optional
             Row weights. Only their ratios matter, and a row of weight 0 is dropped.
         groups : array-like of shape (n,), optional
@@ -66,6 +67,8 @@ class SubspaceSearch(ObservedEstimator):
         X_val, y_val : array-like, optional
             Rows for the criterion "validation" and for each round's ``validation_error``. In a
             pipeline, list ``X_val`` in its ``transform_input``.
+        exposure : array-like of shape (n,), optional
+            For counts, the time or the size to which each is in proportion.
 
         Returns
         -------
@@ -77,11 +80,12 @@ class SubspaceSearch(ObservedEstimator):
                 self,
                 X,
                 y,
-                lambda given, values: self._task(given, values, lookup),
+                lambda y, read: lookup.target(self._task(y, read, lookup, exposure is not None)),
                 sample_weight,
                 groups,
                 X_val,
                 y_val,
+                exposure,
             )
             earlier = earlier_fit(self)
             seed = earlier.record.seed if earlier else self._draw_seed()
@@ -102,15 +106,18 @@ class SubspaceSearch(ObservedEstimator):
             self._run(recipe, data, earlier.state if earlier else State(), reporter)
         return self
 
-    def _task(self, given: Any, y: Array, lookup: Lookup) -> str:
-        """Return the kind of outcome, from y as it was given and as an array."""
+    def _task(self, given: Any, y: Any, lookup: Lookup, has_exposure: bool) -> Any:
+        """Return the task, from y as it was given and as it was read."""
         raise NotImplementedError
 
     def _parameters(self, data: Data) -> dict[str, Any]:
         """Return the parameters, with those that a user's subclass fixes in its constructor."""
         ours = next(cls for cls in type(self).__mro__ if "_rules" in vars(cls))
         fixed = {name: getattr(self, name) for name in signature(ours).parameters}
-        return fixed | self.get_params(deep=False)
+        parameters = fixed | self.get_params(deep=False)
+        if is_rule(parameters.get("task"), "auto"):
+            parameters["task"] = data.target.task
+        return parameters
 
     def _run(self, recipe: Recipe, data: Data, state: State, reporter: Reporter) -> None:
         """Run the rounds that are missing, and announce each as soon as it is sure to be kept."""
@@ -148,8 +155,8 @@ class SubspaceSearch(ObservedEstimator):
         self.eta_, self.eta_standard_error_ = result.eta, model.eta_standard_error
         self.eta_by_learner_, self.zeta_ = dict(result.eta_by_learner), dict(result.zeta)
         self.ranking_: Any = result.ranking
-        self.identical_to_ = data.twin
-        plain = PLAIN.get(data.target.task)
+        self.identical_to_, self.covariates_ = data.twin, data.covariates
+        plain = for_task(PLAIN, data.target)
         self._effects = PendingEffects(data, self._leaders(recipe), self.subspaces_, plain)
 
     @property
@@ -161,7 +168,7 @@ class SubspaceSearch(ObservedEstimator):
         return pooled / pooled.sum() if pooled.any() else self.eta_ / self.eta_.sum()
 
     def ranking_table(self) -> pd.DataFrame:
-        """Return the features from best to worst.
+        """Return the features from best to worst, without the covariates.
 
         Returns
         -------
@@ -187,7 +194,8 @@ class SubspaceSearch(ObservedEstimator):
         if (is_copy := (first >= 0) & (first != np.arange(len(first)))).any():
             columns["pooled_eta"] = pooled_eta(self.eta_, first)
             columns["copy_of"] = pd.Series(names[first]).where(is_copy)
-        return pd.DataFrame(columns).sort_values("rank", kind="stable")
+        table = pd.DataFrame(columns).drop(index=getattr(self, "covariates_", []))
+        return table.sort_values("rank", kind="stable")
 
     def interaction_table(self) -> pd.DataFrame:
         """Return the pairs of features that do better together than apart, strongest first.

@@ -3,7 +3,6 @@
 from typing import Any
 
 from rase_builtins.targets import Classes
-from rase_core.arrays import Array
 from rase_core.engine.loop import Model
 from rase_core.engine.recipe import Recipe
 from rase_core.protocols.data import Data
@@ -16,14 +15,13 @@ from rase_plugins._plugins.lookup import Lookup, is_rule
 class SubspaceChooser(CheckedSelectorMixin, SubspaceSearch):
     """The base of the screener and the selector."""
 
-    task: str
+    task: Any
 
-    def _task(self, given: Any, y: Array, lookup: Lookup) -> str:
+    def _task(self, given: Any, y: Any, lookup: Lookup, has_exposure: bool) -> Any:
+        if has_exposure and is_rule(self.task, "auto"):
+            return "counts"
         is_open = is_rule(self.learner, *self._rules.learners)
         return infer_task(self.task, given, y, None if is_open else lookup.learners(self.learner))
-
-    def _parameters(self, data: Data) -> dict[str, Any]:
-        return super()._parameters(data) | {"task": data.target.task}
 
     def _publish(self, model: Model, recipe: Recipe, data: Data) -> None:
         super()._publish(model, recipe, data)

@@ -29,6 +29,9 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
     learner : str, Learner, estimator, list or dict, default="auto"
         The base learner, or several as a list or ``{learner: weight}``. "auto" is LDA, QDA, and
         kNN on raw and on scaled columns, each made robust to skew and wild cells.
+    covariates : list of str or int, optional
+        Columns of X, such as age or batch, that every model adjusts for. They are not penalised,
+        drawn or ranked, and do not count towards D.
     criterion : str or callable, default="auto"
         It scores candidates, and lower wins. "auto" is the learner's own default, or for several
         learners a held-out Brier score. "published" is the papers' choice.
@@ -108,6 +111,10 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         Each feature's rank by eta; 1 is best, and ties share a rank.
     identical_to_ : ndarray of shape (p,)
         The first column that equals each column, or -1 for a constant one.
+    covariates_ : ndarray
+        The positions of the covariates.
+    categories_ : dict of int to ndarray
+        By position, the levels of each categorical or text column, the commonest first.
     eta_by_learner_ : dict of str to ndarray of shape (p,)
         eta among each learner's members.
     zeta_ : dict of str to float
@@ -148,6 +155,7 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         self,
         learner: Any = "auto",
         *,
+        covariates: Any = None,
         criterion: Any = "auto",
         distribution: Any = "auto",
         learner_sampler: Any = "adaptive",
@@ -173,6 +181,7 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         verbose: bool | str = "auto",
     ) -> None:
         self.learner = learner
+        self.covariates = covariates
         self.criterion = criterion
         self.distribution = distribution
         self.learner_sampler = learner_sampler
@@ -214,7 +223,7 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
         """
         return cls(learner, n_iter=n_iter, **published.CLASSIFIER | overrides)
 
-    def _task(self, given: Any, y: Array, lookup: Lookup) -> str:
+    def _task(self, given: Any, y: Any, lookup: Lookup, has_exposure: bool) -> str:
         return "classification"
 
     def _publish(self, model: Model, recipe: Recipe, data: Data) -> None:

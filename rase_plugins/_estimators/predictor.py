@@ -8,10 +8,10 @@ from sklearn.utils.validation import check_is_fitted
 from rase_core.arrays import Array
 from rase_core.engine.loop import Model
 from rase_core.engine.recipe import Recipe
+from rase_core.naming import listed
 from rase_core.protocols.data import Data
 from rase_core.protocols.target import Method
 from rase_plugins._estimators.base import SubspaceSearch
-from rase_plugins._inputs.containers import listed
 from rase_plugins._inputs.features import check_features
 
 

@@ -10,7 +10,6 @@ from rase_core.arrays import Array
 from rase_core.engine.scoring import score_batch
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.candidates import Folds
-from rase_plugins._inputs.task import infer_task
 from rase_plugins._inputs.training import training_data
 from rase_plugins._plugins.lookup import Lookup, check_learners, is_rule
 from rase_plugins._plugins.registration import build_registry
@@ -42,7 +41,7 @@ def score_subspaces(
         One learner. If it has several settings, as kNN has, each subspace gets its best.
     criterion : str or callable, default="auto"
         "auto" is the learner's own default.
-    task : {"auto", "classification", "regression"}, default="auto"
+    task : str, default="auto"
         As in `RaSEScreener`.
     random_state : int, default=0
         The seed of the folds, which all the subspaces share.
@@ -56,8 +55,8 @@ def score_subspaces(
     learners = lookup.learners(learner)
     if len(learners) > 1:
         raise ValueError("score_subspaces takes one learner. Call it once for each.")
-    task_of = partial(infer_task, task, learners=learners)
-    data = training_data(BaseEstimator(), X, y, task_of, sample_weight, groups, X_val, y_val)
+    target_of = partial(lookup.inferred_target, task, learners)
+    data = training_data(BaseEstimator(), X, y, target_of, sample_weight, groups, X_val, y_val)
     check_learners(learners, data)
     chosen = learners[0].learner
     score = lookup.function(

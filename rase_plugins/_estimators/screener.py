@@ -34,14 +34,15 @@ class RaSEScreener(SubspaceChooser):
     ----------
     learner : str, Learner, estimator, list or dict, default="auto"
         The base learner. "auto" is Super RaSE over kNN on scaled columns and either LDA and QDA,
-        or least squares.
+        or least squares. For counts it is Poisson's model, and for survival Cox's.
     n_features_to_select : int or str, default="n/log(n)"
         N: a count, or a multiple of D or of n / log n, such as "D", "1.5*D" or "2*n/log(n)".
         "positive" is every feature that has won. It can be changed after ``fit``.
     iteration : int, default=-1
         The round from which to select; the last by default. It can be changed after ``fit``.
-    task : {"auto", "classification", "regression"}, default="auto"
-        "auto" follows the learner if that has one task. Otherwise text, two values, or up to
+    task : str or subclass of Target, default="auto"
+        "classification", "regression", "counts", "survival" or a plugin's. "auto" is counts with an
+        exposure, survival for two columns, or a learner's one task. Else text, two values, or up to
         four well-filled codes are classes; fractions or many integers are numbers; and the rest
         is refused.
     n_candidates : int, list, "auto" or "published", default="auto"
@@ -61,7 +62,7 @@ class RaSEScreener(SubspaceChooser):
         D. "auto" is the published size, but at most 8 for kNN.
     n_lineages : int or "auto", default="auto"
         The independent searches that share the winners. Each has all the rows. "auto" is 5.
-    n_estimators, max_samples, shortlist
+    covariates, n_estimators, max_samples, shortlist
         As in `RaSEClassifier`.
     class_weight, warm_start, checkpoint, tracking, plugins, n_jobs, random_state, verbose
         As in `RaSEClassifier`.
@@ -78,7 +79,7 @@ class RaSEScreener(SubspaceChooser):
     eta_, eta_standard_error_, identical_to_
         As in `RaSEClassifier`.
     task_ : str
-        "classification" or "regression".
+        The kind of outcome.
     eta_by_learner_, zeta_, subspaces_, member_learners_, n_iter_, history_, record_, run_id_
         As in `RaSEClassifier`.
 
@@ -95,7 +96,8 @@ class RaSEScreener(SubspaceChooser):
         *,
         n_features_to_select: int | str = "n/log(n)",
         iteration: int = -1,
-        task: str = "auto",
+        task: Any = "auto",
+        covariates: Any = None,
         criterion: Any = "auto",
         distribution: Any = "auto",
         learner_sampler: Any = "fixed",
@@ -119,6 +121,7 @@ class RaSEScreener(SubspaceChooser):
         self.n_features_to_select = n_features_to_select
         self.iteration = iteration
         self.task = task
+        self.covariates = covariates
         self.criterion = criterion
         self.distribution = distribution
         self.learner_sampler = learner_sampler
@@ -188,7 +191,8 @@ class RaSEScreener(SubspaceChooser):
         first = self.identical_to_
         eta = pooled_eta(self.history_[iteration].eta, first) * (first == np.arange(len(first)))
         count = _count(wanted, eta, self.selection_units_)
-        return self.rankings_[iteration].argsort()[:count]
+        n_ranked = len(first) - len(getattr(self, "covariates_", ()))
+        return self.rankings_[iteration].argsort()[: min(count, n_ranked)]
 
     def _get_support_mask(self) -> Array:
         selected = self.top_features(iteration=self.iteration)

@@ -51,7 +51,7 @@ class RaSESelector(SubspaceChooser):
         T, the rounds after the first. "auto" is 2.
     task, criterion, distribution, learner_sampler, n_lineages, n_candidates, max_features
         As in `RaSEScreener`.
-    max_samples, shortlist
+    covariates, max_samples, shortlist
         As in `RaSEClassifier`.
     warm_start, checkpoint, tracking, plugins, n_jobs, random_state, verbose
         As in `RaSEClassifier`.
@@ -81,7 +81,8 @@ class RaSESelector(SubspaceChooser):
         fdr: float = 0.1,
         winners_only: bool | str = "auto",
         n_sweeps: int = 400,
-        task: str = "auto",
+        task: Any = "auto",
+        covariates: Any = None,
         criterion: Any = "auto",
         distribution: Any = "auto",
         learner_sampler: Any = "fixed",
@@ -105,6 +106,7 @@ class RaSESelector(SubspaceChooser):
         self.winners_only = winners_only
         self.n_sweeps = n_sweeps
         self.task = task
+        self.covariates = covariates
         self.criterion = criterion
         self.distribution = distribution
         self.learner_sampler = learner_sampler

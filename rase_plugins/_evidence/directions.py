@@ -6,7 +6,7 @@ from sklearn.isotonic import isotonic_regression
 from rase_core.arrays import Array
 from rase_plugins._evidence.model import Model
 from rase_plugins._evidence.model_kernel import LEAST_NEW
-from rase_plugins._evidence.shapes import N_SHAPES, shapes_of
+from rase_plugins._evidence.shapes import N_SHAPES, indicators, shapes_of
 
 NOT_MONOTONE = "not monotone"
 _LEAST_TREND = 2.0  # a z-score
@@ -34,11 +34,23 @@ def directions(model: Model, pairs: Array) -> list[str | None]:
     found: list[str | None] = []
     for feature, z, is_factor in zip(pool.features.tolist(), scores, interacts, strict=True):
         trend, curve = np.abs(z[0]).max(), z[:, (z**2).sum(axis=0).argmax()]
-        if _turns(model, feature, curve) or (is_factor and trend < 2 * _LEAST_TREND):
+        if feature in pool.data.levels:
+            found.append(_of_levels(model, feature))
+        elif _turns(model, feature, curve) or (is_factor and trend < 2 * _LEAST_TREND):
             found.append(NOT_MONOTONE)
         else:
             found.append(pool.data.target.direction(z[0]) if trend > _LEAST_TREND else None)
     return found
+
+
+def _of_levels(model: Model, feature: int) -> str | None:
+    """Name the level that stands out most, and its direction. Of two, that is the rarer."""
+    pool, levels = model.pool, model.pool.data.levels[feature]
+    vectors = pool.rows.prepared(indicators(pool.data, feature))
+    z = vectors @ pool.rows.prepared(pool.rows.outcome).T * np.sqrt(pool.rows.n_independent)
+    k = len(levels) - 1 - np.abs(z[::-1]).max(axis=1).round(6).argmax()
+    is_clear = np.abs(z[k]).max() > _LEAST_TREND or feature in model.features
+    return f"{levels[k]}: {pool.data.target.direction(z[k])}" if is_clear else None
 
 
 def _z_scores(model: Model) -> Array:

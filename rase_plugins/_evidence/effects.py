@@ -61,7 +61,7 @@ class PendingEffects:
         self, data: Data, leaders: Array, winners: Sequence[Array], plain: Learner | None
     ) -> None:
         rows, self._features = data.first(_MOST_ROWS), np.sort(leaders)
-        self._data = rows.with_columns(rows.take(self._features).T)
+        self._data = rows.narrowed(self._features)
         self._twin, self._n_rivals = data.twin, len(data.distinct_features)
         self._winners, self._plain = winners, plain
 

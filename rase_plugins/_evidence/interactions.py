@@ -12,7 +12,7 @@ from rase_core.protocols.candidates import Candidates, Folds
 from rase_core.protocols.column_rules import standardised
 from rase_core.protocols.learner import Learner
 from rase_plugins._evidence.model import Model
-from rase_plugins._evidence.shapes import shapes_of
+from rase_plugins._evidence.shapes import functions_of, shapes_of
 
 LEVEL = 0.01
 
@@ -59,7 +59,7 @@ def _deviance_gain(rest: Model, own: list[int], pair: tuple[int, ...], plain: Le
         np.vstack(
             [
                 pool.functions([pool.term(at) for at in rest.terms]),
-                *shapes,
+                functions_of(data, np.append(features, data.covariates)),
                 shapes[:, 0] ** 2,
                 shapes[:, 0] ** 3,
                 data.under("clip").take(features).T,

@@ -7,12 +7,13 @@ from typing import TypeAlias
 import numpy as np
 
 from rase_core.arrays import Array
-from rase_core.protocols.column_rules import slabs
+from rase_core.protocols.column_rules import slabs, standardised
 from rase_core.protocols.data import Data
-from rase_plugins._evidence.shapes import N_SHAPES, shapes_of
+from rase_plugins._evidence.shapes import N_SHAPES, indicators, shapes_of
 from rase_plugins._evidence.working import WorkingRows
 
 Term: TypeAlias = tuple[tuple[int, int], ...]  # the (feature, shape) of each factor, in order
+# The shape N_SHAPES + k is the indicator of level k.
 
 # A product's odds once its features are in the model.
 _PRODUCT_ODDS = {2: 0.02, 3: 0.002}
@@ -21,7 +22,7 @@ _LARGEST_PRODUCT = 4.0  # in standard deviations, so that a few rows cannot make
 
 
 class Pool:
-    """Every shape of some features, and then the products within some pairs and triples of them.
+    """Every shape of some features, then their levels, then products of some pairs and triples.
 
     Attributes
     ----------
@@ -46,8 +47,12 @@ class Pool:
             self.log_odds[terms] -= rows.heavy_tails(vectors)
         self.members = np.full((3, len(self.vectors)), -1)
         self.members[0] = features.repeat(N_SHAPES)
-        self._products: dict[Term, int] = {}
+        self._later: dict[Term, int] = {}
         self._refresh()
+        counts = {j: len(data.levels[j]) for j in set(features.tolist()).intersection(data.levels)}
+        self._add(
+            {((j, N_SHAPES + k),): 1 / n for j, n in counts.items() for k in range(n) if n > 2}
+        )
 
     def add_products(self, combinations: Iterable[Sequence[int]]) -> bool:
         """Add the products of lines, and for pairs of bends too. Return whether any is new."""
@@ -56,14 +61,19 @@ class Pool:
             for features in combinations
             for shapes in product(range(2 if len(features) == 2 else 1), repeat=len(features))
         }
-        if not (new := sorted(terms - self._products.keys())):
+        return self._add(
+            {t: _PRODUCT_ODDS[len(t)] * _CURVED_FACTOR ** sum(s for _, s in t) for t in terms}
+        )
+
+    def _add(self, odds: dict[Term, float]) -> bool:
+        if not (new := sorted(odds.keys() - self._later.keys())):
             return False
         vectors = self.rows.prepared(self.functions(new))
-        odds = [_PRODUCT_ODDS[len(t)] * _CURVED_FACTOR ** sum(s for _, s in t) for t in new]
-        members = [[*(feature for feature, _ in term), -1][:3] for term in new]
-        self._products |= {term: at for at, term in enumerate(new, len(self.vectors))}
+        log_odds = np.log([odds[term] for term in new]) - self.rows.heavy_tails(vectors)
+        members = [[*(feature for feature, _ in term), -1, -1][:3] for term in new]
+        self._later |= {term: at for at, term in enumerate(new, len(self.vectors))}
         self.vectors = np.vstack([self.vectors, vectors], dtype=np.float32)
-        self.log_odds = np.append(self.log_odds, np.log(odds) - self.rows.heavy_tails(vectors))
+        self.log_odds = np.append(self.log_odds, log_odds)
         self.members = np.hstack([self.members, np.transpose(members)])
         self._refresh()
         return True
@@ -73,10 +83,15 @@ class Pool:
         values = np.ones((len(terms), self.data.n_samples))
         if terms:
             used = np.unique([feature for term in terms for feature, _ in term])
-            shapes = dict(zip(used.tolist(), shapes_of(self.data, used), strict=True))
+            factors, free = shapes_of(self.data, used), self.rows.free
+            # Or a gene that follows the batch could stand in for it in a product.
+            factors = standardised(np.vstack(factors - factors @ free.T @ free).round(12))
+            shapes = dict(zip(used.tolist(), np.split(factors, len(used)), strict=True))
         for own, term in zip(values, terms, strict=True):
             for feature, shape in term:
-                own *= shapes[feature][shape]
+                is_level = shape >= N_SHAPES
+                options = indicators(self.data, feature) if is_level else shapes[feature]
+                own *= options[shape - N_SHAPES * is_level]
             if len(term) > 1:
                 own.clip(-_LARGEST_PRODUCT, _LARGEST_PRODUCT, own)
         return values
@@ -84,13 +99,13 @@ class Pool:
     def term(self, position: int) -> Term:
         """Return what the term at a position is."""
         if (later := position - N_SHAPES * len(self.features)) >= 0:
-            return self._product_list[later]
+            return self._later_terms[later]
         return ((int(self.members[0, position]), position % N_SHAPES),)
 
     def position(self, term: Term) -> int | None:
         """Return where a term is, if it is in the pool."""
-        if len(term) > 1:
-            return self._products.get(tuple(sorted(term)))
+        if len(term) > 1 or term[0][1] >= N_SHAPES:
+            return self._later.get(tuple(sorted(term)))
         return int(self.lines(term[0][0])) + term[0][1]
 
     def lines(self, features: Array | int) -> Array:
@@ -103,5 +118,5 @@ class Pool:
         return np.abs(lines @ self.vectors[self.lines(feature)]).astype(float)
 
     def _refresh(self) -> None:
-        vectors, self._product_list = self.vectors, list(self._products)
+        vectors, self._later_terms = self.vectors, list(self._later)
         self.along = (self.rows.response.astype(np.float32) @ vectors.T).astype(float)

@@ -16,12 +16,17 @@ def shapes_of(data: Data, features: Array) -> Array:
     """Return standardised, uncorrelated functions, of shape (features, `N_SHAPES`, rows).
 
     The line is the column, made robust; the others are polynomials of its ranks. A column with few
-    values has zeros for the functions that it lacks.
+    values has zeros for the functions that it lacks. A categorical one has its two commonest
+    levels as its line and its bend.
     """
     columns = tamed(data.take(features).T)
     ranks = (2 * rankdata(columns, axis=1) - 1) / data.n_samples - 1
     shapes = legvander(ranks, N_SHAPES).transpose(2, 0, 1)[1:]
     shapes[0] = standardised(columns)
+    for at, feature in enumerate(features.tolist() if data.levels else ()):
+        if feature in data.levels:
+            shapes[:, at] = 0
+            shapes[:2, at] = indicators(data, feature)[[0, min(1, len(data.levels[feature]) - 1)]]
     for order, shape in enumerate(shapes):
         shape -= shape.mean(axis=1, keepdims=True)
         for earlier in shapes[:order]:
@@ -29,6 +34,21 @@ def shapes_of(data: Data, features: Array) -> Array:
         size = np.sqrt(_mean_product(shape, shape))
         shape /= np.where(size > _NEGLIGIBLE, size, np.inf)
     return shapes.transpose(1, 0, 2)
+
+
+def indicators(data: Data, feature: int) -> Array:
+    """Return a row for each level of a categorical feature. A gap is of the commonest."""
+    codes = np.nan_to_num(data.take(np.array([feature]))[:, 0])
+    return (codes == np.arange(len(data.levels[feature]))[:, None]).astype(float)
+
+
+def functions_of(data: Data, features: Array) -> Array:
+    """Return as rows all the levels of each categorical feature, and the shapes of the others."""
+    parts = [
+        indicators(data, j) if j in data.levels else shapes_of(data, np.array([j]))[0]
+        for j in features.tolist()
+    ]
+    return np.vstack([np.empty((0, data.n_samples)), *parts])
 
 
 def _mean_product(a: Array, b: Array) -> Array:

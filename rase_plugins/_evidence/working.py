@@ -10,6 +10,7 @@ from scipy.special import logsumexp
 
 from rase_core.arrays import Array
 from rase_core.protocols.data import Data
+from rase_plugins._evidence.shapes import functions_of
 
 _DECISIVE_Z = 4.0  # about what it takes to be discovered
 _NEGLIGIBLE = 1e-6
@@ -19,7 +20,8 @@ _NEGLIGIBLE = 1e-6
 class WorkingRows:
     """Rows with their weights and their groups' likeness taken out, and then the free columns.
 
-    ``outcome`` and ``free`` hold one vector of n values in each row. ``likeness`` is the
+    ``outcome`` and ``free`` hold a vector of n values in each row, the latter orthonormal.
+    ``likeness`` is the
     correlation between two rows of one group.
     """
 
@@ -31,11 +33,12 @@ class WorkingRows:
 
     @classmethod
     def of(cls, data: Data) -> "WorkingRows":
-        """Return the rows of some data. Only the intercept is free."""
+        """Return the rows of some data. The intercept and curves of the covariates are free."""
         outcome = data.target.scores(data.y).reshape(data.n_samples, -1).T
         groups = None if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
-        rows = cls(outcome, np.ones((1, data.n_samples)), data.weights, groups)
-        return rows.allowing_for(rows.free[:0])
+        known = functions_of(data, data.covariates), data.target.offsets(data.weights)
+        free = orth(_unit(np.vstack([np.ones(data.n_samples), *known])).T).T
+        return cls(outcome, free, data.weights, groups).allowing_for(free[:0])
 
     def allowing_for(self, functions: Array) -> "WorkingRows":
         """Raise ``likeness`` to that of what some functions leave of the outcome."""

@@ -10,9 +10,9 @@ import pandas as pd
 from scipy.sparse import issparse
 
 from rase_core.arrays import Array
+from rase_core.naming import listed
 
 MOST_SPARSE_ENTRIES = 2**29  # rows times columns: 4 GB once dense
-_NAMED_COLUMNS = 8
 _NUMBER_KINDS = "biufc"  # complex numbers are left for scikit-learn to refuse
 _TIMES = (
     datetime.date,
@@ -24,12 +24,6 @@ _TIMES = (
     pd.Interval,
     pd.DateOffset,
 )
-
-
-def listed(columns: Iterable[Any]) -> str:
-    names = [repr(column) for column in columns]
-    more = len(names) - _NAMED_COLUMNS
-    return ", ".join(names[:_NAMED_COLUMNS]) + (f" and {more} more" if more > 0 else "")
 
 
 def is_from(value: Any, library: str, *classes: str) -> bool:
@@ -96,7 +90,7 @@ def _read_array(X: Any, labels: list[Any] | None) -> Any:
     array = unmasked(X)
     if array.ndim != 2 or array.dtype.kind in _NUMBER_KINDS:
         return array
-    if (numbers := _as_floats(array)) is not None:
+    if (numbers := as_floats(array)) is not None:
         return numbers
     return _read_columns(array.T, labels or range(array.shape[1]))
 
@@ -138,7 +132,7 @@ def _interleave(plain: Array, others: Array, is_plain: Array) -> Array:
 
 def _read_columns(columns: Iterable[Array], labels: Iterable[Any]) -> Array:
     """Convert one column at a time, and name all those that do not hold numbers."""
-    converted = [_as_floats(column) if column.ndim == 1 else None for column in columns]
+    converted = [as_floats(column) if column.ndim == 1 else None for column in columns]
     refused = [label for label, column in zip(labels, converted, strict=True) if column is None]
     if refused:
         raise ValueError(
@@ -149,7 +143,7 @@ def _read_columns(columns: Iterable[Array], labels: Iterable[Any]) -> Array:
     return np.array(converted).T
 
 
-def _as_floats(values: Array) -> Array | None:
+def as_floats(values: Array) -> Array | None:
     """Return the values as floats, or None if some are not numbers."""
     if values.dtype.kind in "biuf":
         return values.astype(np.float64, copy=False)

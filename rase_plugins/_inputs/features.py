@@ -10,8 +10,9 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, validate_data
 
 from rase_core.arrays import Array
-from rase_core.naming import column_names
-from rase_plugins._inputs.containers import check_dense_size, listed, read_matrix
+from rase_core.naming import column_names, listed
+from rase_plugins._inputs.categories import as_frame, coded, find_levels
+from rase_plugins._inputs.containers import check_dense_size, read_matrix
 
 
 def feature_names(estimator: Any) -> Array:
@@ -19,6 +20,13 @@ def feature_names(estimator: Any) -> Array:
     if hasattr(estimator, "feature_names_in_"):
         return estimator.feature_names_in_
     return np.array([f"x{j}" for j in range(estimator.n_features_in_)], object)
+
+
+def note_categories(estimator: Any, X: Any) -> Any:
+    """Set the estimator's ``categories_`` from a frame, and return X with those as codes."""
+    frame = as_frame(X)
+    estimator.categories_ = {} if frame is None else find_levels(frame)
+    return coded(frame, estimator.categories_) if estimator.categories_ else X
 
 
 def check_features(estimator: Any, X: Any, *, reset: bool, refusers: Iterable[str] = ()) -> Array:
@@ -36,6 +44,10 @@ def check_features(estimator: Any, X: Any, *, reset: bool, refusers: Iterable[st
 
 def check_matrix(estimator: Any, X: Any, *, reset: bool, refusers: Iterable[str] = ()) -> Any:
     """Do as `check_features` does, but leave a sparse matrix sparse."""
+    if not reset and (levels := getattr(estimator, "categories_", None)):
+        if (frame := as_frame(X)) is not None:
+            _compare_columns(estimator, list(frame.columns), frame.shape[1])
+        X = coded(X if frame is None else frame, levels)
     matrix, labels = read_matrix(X)
     matrix = check_array(
         matrix,

@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 from sklearn.utils import column_or_1d
 
 from rase_core.arrays import Array
-from rase_plugins._inputs.containers import holds_times, is_from, listed, row_labels, unmasked
+from rase_core.naming import listed
+from rase_core.protocols.target import Target
+from rase_plugins._inputs.categories import as_frame
+from rase_plugins._inputs.containers import holds_times, is_from, row_labels, unmasked
 
 
 def check_same_order(X: Any, **per_row_arguments: Any) -> None:
@@ -67,6 +71,44 @@ def check_target(y: Any, n_rows: int | None, name: str = "y") -> Array:
             values = np.array(values.tolist())
     if values.dtype.kind == "f" and np.isinf(values).any():
         raise ValueError(f"{name} contains infinity. Drop those rows.")
+    return values
+
+
+def read_outcome(y: Any, n_rows: int, name: str = "y") -> Any:
+    """Return one value for each row; or a frame, if y is structured or has several columns."""
+    if is_from(y, "polars", "DataFrame"):
+        y = pd.DataFrame(y.to_dict(as_series=False))
+    table = y if (frame := as_frame(y)) is None else frame
+    table = table if hasattr(table, "shape") or y is None else np.array(table, object)
+    is_structured = getattr(getattr(table, "dtype", None), "names", None)
+    shape: Any = getattr(table, "shape", ())
+    if issparse(y) or not (is_structured or (len(shape) == 2 and shape[1] > 1)):
+        return check_target(y, n_rows, name)
+    columns = pd.DataFrame(table).items()
+    checked = [
+        (key, check_target(own, n_rows, f"The column {key!r} of {name}")) for key, own in columns
+    ]
+    return pd.DataFrame(dict(enumerate(own for _, own in checked))).set_axis(
+        [key for key, _ in checked], axis=1
+    )
+
+
+def check_outcome(y: Any, kind: type[Target]) -> Any:
+    """Return what `read_outcome` gave, if it has the columns that this kind of outcome needs."""
+    if (count := 1 if y.ndim == 1 else y.shape[1]) != kind.n_columns:
+        raise ValueError(
+            f"y has {count} columns, but {kind.task} needs {kind.n_columns}. An event and a time "
+            "are two columns, or a structured array, and go to RaSESurvival. Otherwise y should be "
+            "a 1d array."
+        )
+    return y
+
+
+def check_exposure(exposure: Any, n_rows: int) -> Array:
+    """Return a positive number for each row."""
+    values = check_target(exposure, n_rows, "exposure").astype(float)
+    if len(rows := np.flatnonzero(values <= 0)):
+        raise ValueError(f"exposure is not positive in the rows {listed(rows.tolist())}.")
     return values
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 from sklearn import get_config
@@ -13,16 +14,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from rase_core.arrays import Array
 from rase_core.naming import column_names
+from rase_plugins._inputs.categories import as_frame
 from rase_plugins._inputs.containers import row_labels
 from rase_plugins._inputs.features import check_matrix
 from rase_plugins._inputs.labels import check_same_order, check_target
 
 
 class CheckedScoreMixin:
-    """Checks the arguments of ``score``. It goes before ClassifierMixin or RegressorMixin."""
+    """Checks the arguments of ``score``. It goes before ClassifierMixin."""
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy of a classifier, or the R^2 of a regressor.
+        """Return the accuracy.
 
         Parameters
         ----------
@@ -49,6 +51,10 @@ class CheckedSelectorMixin(SelectorMixin):
         matrix = check_matrix(self, X, reset=False, refusers=refusers)
         kept = self.get_support(indices=True)
         selected = matrix[:, kept]
+        if not getattr(self, "categories_", {}).keys().isdisjoint(kept.tolist()):
+            frame = as_frame(X)  # the levels go on as they came, not as codes
+            table = np.asarray(X, object) if frame is None else frame
+            selected = np.asarray(getattr(table, "iloc", table)[:, kept])
         own_config = getattr(self, "_sklearn_output_config", {})
         wants_pandas = own_config.get("transform", get_config()["transform_output"]) == "pandas"
         if not wants_pandas or (index := row_labels(X)) is None:

@@ -5,76 +5,79 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.multiclass import check_classification_targets
 
-from rase_builtins.targets import Classes, Numbers
 from rase_core.arrays import Array
+from rase_core.naming import column_positions
 from rase_core.protocols.data import Data, Table, Validation
-from rase_core.protocols.prepare import prepare
-from rase_plugins._inputs.containers import check_dense_size, listed
-from rase_plugins._inputs.features import check_features, check_matrix
-from rase_plugins._inputs.labels import check_groups, check_same_order, check_target
+from rase_core.protocols.prepare import laid_out, prepare
+from rase_core.protocols.target import Target
+from rase_plugins._inputs.containers import check_dense_size
+from rase_plugins._inputs.features import check_features, check_matrix, note_categories
+from rase_plugins._inputs.labels import (
+    check_exposure,
+    check_groups,
+    check_outcome,
+    check_same_order,
+    read_outcome,
+)
 
 
 def training_data(
     estimator: Any,
     X: Any,
     y: Any,
-    task_of: Callable[[Any, Array], str],
+    target_of: Callable[[Any, Any], type[Target]],
     sample_weight: Any = None,
     groups: Any = None,
     X_val: Any = None,
     y_val: Any = None,
+    exposure: Any = None,
 ) -> Data:
     """Check the arguments, and note X's columns on the estimator.
 
-    ``task_of`` gets y as it was given, and as an array.
+    ``target_of`` gets y as it was given, and as `read_outcome` gives it.
     """
-    check_same_order(X, y=y, sample_weight=sample_weight, groups=groups)
-    X = check_matrix(estimator, X, reset=True)
+    check_same_order(X, y=y, sample_weight=sample_weight, groups=groups, exposure=exposure)
+    X = check_matrix(estimator, note_categories(estimator, X), reset=True)
     if issparse(X):
         check_dense_size(X.shape)
-    given, y = y, check_target(y, X.shape[0])
-    weights, class_weight = (
-        _weights(sample_weight, len(y)),
-        getattr(estimator, "class_weight", None),
-    )
-    classes, by_class = None, np.ones(1)
-    if task_of(given, y) == "classification":
-        classes, by_class = _weigh_classes(y, weights, class_weight)
-    elif class_weight is not None:
-        raise ValueError("class_weight has no effect on a numeric response. Leave it out.")
+    given, y = y, read_outcome(y, X.shape[0])
+    kind, weights = target_of(given, y), check_weights(sample_weight, len(y))
+    target = kind.learn(check_outcome(y, kind), weights)
+    # A row of no weight is dropped, so it may be of a class that no other has.
+    is_alien = (weights == 0) & bool(target.n_classes)
+    coded = target.encode(np.where(is_alien, y[weights.argmax()], y) if is_alien.any() else y, "y")
+    weigh = _class_weigher(target, coded, weights, getattr(estimator, "class_weight", None))
+    if exposure is not None:
+        exposure = check_exposure(exposure, len(y))
+        target = target.with_exposure(float(np.average(exposure, weights=weights)))
+        coded, weights = coded / exposure, weights * exposure
+    data = prepare(X, coded, target, weights * weigh(coded), check_groups(groups, len(y)))
 
-    def encode(labels: Array) -> tuple[Array, Array]:
-        if classes is None:
-            return _as_numbers(labels), np.ones(len(labels))
-        codes = pd.Index(classes).get_indexer(labels).astype(np.int32)
-        return codes, by_class[codes]
-
-    groups = check_groups(groups, len(y))
-    coded, label_weights = encode(y)
-    target = Numbers() if classes is None else Classes(classes)
-    data = prepare(X, coded, target, weights * label_weights, groups)
     validation = None
     if (X_val is None) != (y_val is None):
         raise ValueError("Give both X_val and y_val, or neither.")
     if X_val is not None:
+        if exposure is not None:
+            raise ValueError("The rows of X_val have no exposure. Leave out one or the other.")
         check_same_order(X_val, y_val=y_val)
         X_val = check_features(estimator, X_val, reset=False)
-        y_val = check_target(y_val, len(X_val), "y_val")
-        validation = Validation(Table.of(X_val), *encode(y_val))
-        if classes is not None and validation.y.min() < 0:
-            unseen = listed(np.unique(y_val[validation.y < 0]).tolist())
-            raise ValueError(f"y_val has classes that y lacks: {unseen}. Drop them.")
-    names = getattr(estimator, "feature_names_in_", None)
-    return replace(data, feature_names=names, validation=validation)
+        y_val = check_outcome(read_outcome(y_val, len(X_val), "y_val"), kind)
+        y_val = target.encode(y_val, "y_val")
+        validation = Validation(Table.of(X_val), y_val, weigh(y_val))
+    names, covariates = (getattr(estimator, n, None) for n in ("feature_names_in_", "covariates"))
+    positions = column_positions(
+        () if covariates is None else covariates, names, data.n_features, "covariates"
+    )
+    data = replace(data, feature_names=names, validation=validation)
+    return laid_out(data, getattr(estimator, "categories_", {}), np.unique(positions))
 
 
-def _weights(sample_weight: Any, n_rows: int) -> Array:
+def check_weights(sample_weight: Any, n_rows: int) -> Array:
+    """Return a weight for each row, which is 1 if none are given."""
     if sample_weight is None:
         return np.ones(n_rows)
     weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
@@ -85,30 +88,20 @@ def _weights(sample_weight: Any, n_rows: int) -> Array:
     return weights
 
 
-def _as_numbers(y: Array) -> Array:
-    try:
-        return y.astype(np.float64)
-    except ValueError:
-        raise ValueError("Regression needs a numeric y. For labels, use classification.") from None
-
-
-def _weigh_classes(y: Array, weights: Array, class_weight: Any) -> tuple[Array, Array]:
-    """Return the classes that have any weight, and the weight of each."""
-    check_classification_targets(y)
-    classes = np.unique(y[weights > 0])
-    if len(classes) < 2:
-        raise ValueError(
-            f"y has only one class, {classes.tolist()[0]!r}. Give rows of at least two classes, "
-            "with positive weights."
-        )
-    if not (class_weight is None or class_weight == "balanced" or isinstance(class_weight, dict)):
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
+def _class_weigher(
+    target: Any, codes: Array, weights: Array, class_weight: Any
+) -> Callable[[Array], Array]:
+    """Return a function from coded outcomes to their classes' weights."""
     if class_weight is None:
-        return classes, np.ones(len(classes))
-    kept = weights > 0
+        return lambda y: np.ones(len(y))
+    if not target.n_classes:
+        raise ValueError("class_weight has no effect on a numeric response. Leave it out.")
+    if not (class_weight == "balanced" or isinstance(class_weight, dict)):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict; got {class_weight!r}.")
+    kept, labels = weights > 0, target.labels
     by_class = compute_class_weight(
-        class_weight, classes=classes, y=y[kept], sample_weight=weights[kept]
+        class_weight, classes=labels, y=labels[codes[kept]], sample_weight=weights[kept]
     )
     if not (by_class > 0).all():
         raise ValueError("Every class_weight must be positive. To ignore a class, drop its rows.")
-    return classes, by_class
+    return by_class.take

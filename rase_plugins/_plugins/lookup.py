@@ -15,7 +15,9 @@ from rase_core.errors import PluginError, blame, name_of
 from rase_core.protocols.column_rules import ROBUST_RULES
 from rase_core.protocols.data import Data
 from rase_core.protocols.learner import column_rule
+from rase_core.protocols.target import Target
 from rase_core.registry import Registry
+from rase_plugins._inputs.task import infer_task
 from rase_plugins._plugins.registration import bundled_origin
 
 
@@ -63,6 +65,22 @@ class Lookup:
             )
         self.origins.setdefault(f"{kind} {_name(given, plugin)}", _package_of(plugin))
         return plugin if _name(given, plugin) == name_of(plugin) else Named(given, plugin)
+
+    def target(self, task: Any) -> type[Target]:
+        """Return the kind of outcome that has a name, or that is given as a class."""
+        kind = self._registry.find("task", task) if isinstance(task, str) else None
+        if kind and kind.origin != bundled_origin():
+            self._look_up("task", task)
+        found = kind.value if kind else task
+        if not (isinstance(found, type) and issubclass(found, Target)):
+            raise PluginError(f"task must be 'auto', a name or a subclass of Target; got {task!r}.")
+        return found
+
+    def inferred_target(
+        self, task: Any, learners: Sequence[NamedLearner], given: Any, y: Any
+    ) -> type[Target]:
+        """Return the kind of outcome that `infer_task` names."""
+        return self.target(infer_task(task, given, y, learners))
 
     def learners(self, given: Any) -> list[NamedLearner]:
         """Return the learners of a name, an object, a list of those, or ``{learner: weight}``."""
@@ -114,19 +132,19 @@ def _package_of(plugin: Any) -> str:
     return f"{package} {getattr(sys.modules.get(package), '__version__', '')}".strip()
 
 
-def check_tasks(learners: Sequence[NamedLearner], task: str) -> None:
+def check_tasks(learners: Sequence[NamedLearner], target: type[Target] | Target) -> None:
     """Refuse a learner that cannot do the task."""
     for name, learner, _ in learners:
-        if task not in learner.tasks:
+        if set(target.tasks()).isdisjoint(learner.tasks):
             raise ValueError(
                 f"The learner {name!r} does {' and '.join(learner.tasks)}, but this fit is "
-                f"{task}. Choose another learner, such as 'knn'."
+                f"{target.task}. Choose another learner, or 'auto'."
             )
 
 
 def check_learners(learners: Sequence[NamedLearner], data: Data) -> None:
     """Refuse a learner that does not suit the data, or whose parameters are wrong."""
-    check_tasks(learners, data.target.task)
+    check_tasks(learners, data.target)
     for name, learner, _ in learners:
         with blame("learner", name):
             if learner.robust is not None and not is_rule(learner.robust, *ROBUST_RULES):

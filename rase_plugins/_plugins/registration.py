@@ -65,6 +65,11 @@ def register_learner_sampler(name: str, sampler: T) -> T:
     return _remember("learner_sampler", name, sampler)
 
 
+def register_task(name: str, target: T) -> T:
+    """Name a subclass of `Target`, replacing any kind of outcome of that name."""
+    return _remember("task", name, target)
+
+
 def register(plugin: T, name: str | None = None) -> T:
     """Add a plugin to every later fit.
 
@@ -94,7 +99,7 @@ def unregister(name_or_object: object) -> None:
 
 
 def list_plugins() -> list[Registration]:
-    """List every named learner, criterion, distribution and learner sampler.
+    """List every named learner, criterion, distribution, learner sampler and task.
 
     Returns
     -------

@@ -1,8 +1,8 @@
 """What "auto" and "published" mean for each estimator. docs/accuracy.md has the evidence."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import ceil, sqrt
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from rase_builtins.criteria.information import SizePenalty
 from rase_builtins.criteria.predictive import CrossValidation, LeaveOneOut
@@ -12,12 +12,15 @@ from rase_builtins.learners.gaussian import LDA, QDA
 from rase_builtins.learners.kernel_ridge import KernelRidge
 from rase_builtins.learners.knn import KNN
 from rase_builtins.learners.linear import Linear
+from rase_builtins.learners.log_linear import Cox, Poisson
 from rase_builtins.learners.logistic import Logistic
 from rase_builtins.sampling.evolving import Evolving
 from rase_builtins.sampling.hierarchical import Hierarchical
 from rase_builtins.sampling.shortlist import Shortlist
 from rase_core.protocols.learner import Learner
+from rase_core.protocols.target import Target
 
+T = TypeVar("T")
 ROW_SHARE = 0.8
 ROW_CAP = 500
 N_LINEAGES = 5
@@ -38,9 +41,20 @@ BLENDS = {
         *_BLEND,
         KernelRidge(emphasis="eta", n_landmarks=250, robust="normal"),
     ],
+    # Few events cannot choose a penalty, so the one that does must earn its share.
+    "survival": {
+        KernelRidge(gamma=0.5, limit=1.0, penalty=0.3): 10,
+        KernelRidge(gamma=0.5, limit=1.0, emphasis="association", penalty=0.3): 10,
+        KernelRidge("linear"): 1,
+    },
 }
 # The usual linear model of each outcome, on whose scale an interaction must show.
-PLAIN: dict[str, Learner] = {"classification": Logistic(), "regression": Linear()}
+PLAIN: dict[str, Learner] = {
+    "classification": Logistic(),
+    "regression": Linear(),
+    "counts": Poisson(),
+    "survival": Cox(),
+}
 SHORTLISTS = {
     "classification": Shortlist([LDA(), QDA(), KNN(11, True)], LeaveOneOut("brier"), keep=1),
     "regression": Shortlist([Linear(), KNN(7, True)], LeaveOneOut(), keep=2),
@@ -56,6 +70,8 @@ class Predicting:
             "classification": [LDA("normal"), QDA("normal"), *_NEIGHBOURS],
             # The response may be linear in a skewed column, or in anything like its logarithm.
             "regression": [Linear("clip"), Linear("normal"), *_NEIGHBOURS],
+            "counts": [Poisson(robust="normal"), Linear("clip"), Linear("normal"), *_NEIGHBOURS],
+            "survival": Cox(robust="normal"),
         }
     }
     # What the defaults and `as_published` leave in ``learner_sampler``, even where it is idle.
@@ -110,6 +126,10 @@ class Classifying(Predicting):
     decay = 0.7  # once eta has found the signals, a hard choice mostly fits noise
 
 
+class Surviving(Predicting):
+    """The rules of survival's estimator."""
+
+
 class Screening(Predicting):
     """The screener's rules."""
 
@@ -123,8 +143,15 @@ class Screening(Predicting):
                 KNN(scale=True, robust="normal"): 1,
             },
             "regression": [Linear("normal"), KNN((3, 8), scale=True, robust="normal")],
+            "counts": Poisson(robust="normal"),
+            "survival": Cox(robust="normal"),
         },
-        "published": {"classification": "lda", "regression": "linear"},
+        "published": {
+            "classification": "lda",
+            "regression": "linear",
+            "counts": "poisson",
+            "survival": "cox",
+        },
     }
     preset_samplers = ("fixed", "adaptive")
 
@@ -170,6 +197,11 @@ class Selecting(Screening):
     def iterations(self, is_batched: bool) -> tuple[int, int]:
         """Return a fixed number, since no fold is held out."""
         return 2, 2
+
+
+def for_task(table: Mapping[str, T], target: Target) -> T | None:
+    """Return a table's entry for an outcome, or for the task of which it is a special case."""
+    return next((table[task] for task in target.tasks() if task in table), None)
 
 
 def _marginal(n_features: int) -> float:

@@ -37,13 +37,13 @@ def resolve(
     spelt["random_state"] = seed
 
     if is_rule(given["learner"], *rules.learners):
-        spelt["learner"] = rules.learners[given["learner"]][data.target.task]
+        spelt["learner"] = _preset(rules.learners[given["learner"]], "learner", data)
     learners = lookup.learners(spelt["learner"])
     check_learners(learners, data)
     if followers := [name for name, learner, _ in learners if learner.follows_eta]:
         raise ValueError(f"The learner {followers[0]!r} follows eta, so it belongs in blend.")
     is_default = is_rule(given["learner"], "auto")
-    is_stacked = flag(given.get("stacking", False), "stacking", is_default)
+    is_stacked = flag(given.get("stacking", False), "stacking", is_default and len(learners) > 1)
     allocation = _allocation(given["learner_sampler"], is_stacked, learners, rules, lookup)
     spelt["criterion"] = _criterion(given["criterion"], learners, rules, data)
     criterion = lookup.function("criterion", spelt["criterion"])
@@ -57,11 +57,11 @@ def resolve(
     left_out = 0 if rules.is_screening or spelt["n_lineages"] == 1 else 1 / spelt["n_lineages"]
     spelt["max_samples"], n_rows = _rows(given["max_samples"], left_out, data)
     sizes = _sizes(given["max_features"], learners, distribution, rules, data, n_rows)
-    listed = _shortlisted(given["shortlist"], learners, criterion)
+    listed = _shortlisted(given.get("shortlist", False), learners, criterion)
     budgets = _budgets(
         given["n_candidates"], learners, listed, is_stacked, is_default, rules, data, sizes
     )
-    shortlist = defaults.SHORTLISTS[data.target.task] if any(listed) else None
+    shortlist = _preset(defaults.SHORTLISTS, "shortlist", data) if any(listed) else None
     contenders = tuple(
         Contender(name, learner, prior, size, budget, shortlist if is_listed else None)
         for (name, learner, prior), size, budget, is_listed in zip(
@@ -70,7 +70,8 @@ def resolve(
     )
     spelt["max_features"] = _by_name(learners, sizes)
     spelt["n_candidates"] = _by_name(learners, [list(b) if b[1:] else b[0] for b in budgets])
-    spelt["shortlist"] = _shortlist_parameter(learners, listed)
+    if "shortlist" in given:
+        spelt["shortlist"] = _shortlist_parameter(learners, listed)
     if not isinstance(allocation, Competition) or len(learners) == 1:
         del spelt["learner_sampler"]
 
@@ -110,6 +111,12 @@ def resolve(
     )
     refuse_too_much(recipe, data, n_rows)
     return recipe
+
+
+def _preset(table: Mapping[str, Any], name: str, data: Data) -> Any:
+    if (found := defaults.for_task(table, data.target)) is None:
+        raise ValueError(f"There is no automatic {name} for {data.target.task}. Set {name}.")
+    return found
 
 
 def _count(value: Any, name: str, lowest: int = 1) -> int:
@@ -166,7 +173,7 @@ def _blend(blend: Any, is_default: bool, distribution: Any, data: Data) -> Any:
         is_open = is_default and hasattr(unnamed(distribution), "support")
         blend = is_open and _most_folds(data) > 0
     if isinstance(blend, bool | np.bool_):
-        blend = defaults.BLENDS[data.target.task] if blend else None
+        blend = _preset(defaults.BLENDS, "blend", data) if blend else None
     if blend is not None and not _most_folds(data):
         raise ValueError(f"blend needs at least {_FEWEST_ROWS_FOR_FOLDS} rows to judge it by.")
     return blend
@@ -184,7 +191,7 @@ def _criterion(given: Any, named: Sequence[NamedLearner], rules: Predicting, dat
     learners = [learner for _, learner, _ in named]
     if is_rule(given, "published"):
         return "cv" if len(learners) > 1 else rules.published_criterion(learners[0])
-    return rules.criterion(learners, data.target.task) if is_rule(given, "auto") else given
+    return rules.criterion(learners, data.target.tasks()[-1]) if is_rule(given, "auto") else given
 
 
 def _rows(given: Any, left_out: float, data: Data) -> tuple[float | None, int]:

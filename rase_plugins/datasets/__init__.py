@@ -25,6 +25,7 @@ from rase_plugins.datasets._screening_examples import (
     make_shifted_heavy_tails,
 )
 from rase_plugins.datasets._simulation import Simulation
+from rase_plugins.datasets._survival_models import make_hidden_hazard
 
 __all__ = [
     "Simulation",
@@ -33,6 +34,7 @@ __all__ = [
     "make_gamma_classes",
     "make_gaussian_clusters",
     "make_gaussian_xor",
+    "make_hidden_hazard",
     "make_hidden_linear_signal",
     "make_hidden_multinomial",
     "make_interactions",

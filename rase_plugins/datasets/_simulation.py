@@ -19,7 +19,7 @@ class Simulation(NamedTuple):
     X : ndarray of shape (n_samples, n_features)
         The features.
     y : ndarray of shape (n_samples,)
-        Integer classes from 0, or a real response.
+        Integer classes from 0, a real response, or records of an event and a time.
     signals : ndarray of int
         The zero-based, sorted columns that the model makes relevant to y.
     """

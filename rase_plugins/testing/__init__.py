@@ -11,12 +11,11 @@ import numpy as np
 
 from rase_core.errors import PluginError, name_of
 from rase_core.protocols.learner import column_rule
-from rase_plugins._inputs.task import TASKS
 from rase_plugins._plugins.lookup import Lookup, NamedLearner, check_tasks
 from rase_plugins._plugins.registration import build_registry
 from rase_plugins.testing._criterion_rules import CriterionRules
 from rase_plugins.testing._learner_rules import LearnerRules
-from rase_plugins.testing._samples import Sample, drawn_samples, own_sample
+from rase_plugins.testing._samples import TASKS, Sample, drawn_samples, own_sample
 from rase_plugins.testing._sampling_rules import check_chances, check_draws
 from rase_plugins.testing._trial import Trial
 
@@ -37,7 +36,7 @@ def check_learner(learner: Any, X: Any = None, y: Any = None, *, task: str = "au
         A small table. The default is 60 rows of 12 positive features, with and without weights:
         two classes, three classes and a numeric response, as far as the learner's ``tasks`` and
         ``check_data`` allow.
-    task : {"auto", "classification", "regression"}, default="auto"
+    task : str, default="auto"
         The task. "auto" is each of the learner's, or with ``X`` and ``y`` as in `RaSEScreener`.
 
     Raises
@@ -48,7 +47,7 @@ def check_learner(learner: Any, X: Any = None, y: Any = None, *, task: str = "au
     named = _one_learner(learner)
     plugin = f"learner {named.name!r}"
     tasks = named.learner.tasks
-    if not tasks or not set(tasks) <= set(TASKS):
+    if not tasks or (X is None and not set(tasks) <= set(TASKS)):
         raise PluginError(f"The {plugin} has tasks={tasks!r}. Give a tuple drawn from {TASKS}.")
     samples, refusals = _samples(X, y, task, [named], tasks), []
     for description, data in samples:
@@ -81,7 +80,7 @@ def check_criterion(
         whose signals are known.
     learner : str, Learner or estimator, default="lda"
         The learner to score. For a regression criterion, pass "linear".
-    task : {"auto", "classification", "regression"}, default="auto"
+    task : str, default="auto"
         The task. "auto" is the learner's first, or with ``X`` and ``y`` as in `RaSEScreener`.
 
     Raises
@@ -120,7 +119,7 @@ def check_distribution(
         A table, for a distribution that knows its columns. The default has 12 columns.
     max_size : int, optional
         D. The default is min(p, floor(sqrt(n))).
-    task : {"auto", "classification", "regression"}, default="auto"
+    task : str, default="auto"
         As in `RaSEScreener`.
 
     Raises
@@ -168,5 +167,5 @@ def _samples(
         raise ValueError(f"task must be 'auto' or one of {TASKS}; got {task!r}.")
     tasks = default_tasks if task == "auto" else (task,)
     for each in tasks:
-        check_tasks(learners, each)
+        check_tasks(learners, Lookup(build_registry()).target(each))
     return [sample for each in tasks for sample in drawn_samples(each)]

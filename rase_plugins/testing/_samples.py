@@ -11,10 +11,12 @@ from sklearn.base import BaseEstimator
 from rase_core.arrays import Array, frozen
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Memo
-from rase_plugins._inputs.task import infer_task
 from rase_plugins._inputs.training import training_data
-from rase_plugins._plugins.lookup import NamedLearner, check_tasks
+from rase_plugins._plugins.lookup import Lookup, NamedLearner, check_tasks
+from rase_plugins._plugins.registration import build_registry
 
+_DESCRIPTIONS = {"regression": "a numeric response", "counts": "counts", "survival": "survival"}
+TASKS = ("classification", *_DESCRIPTIONS)
 N_ROWS, N_FEATURES = 60, 12
 SIGNALS, NOISE = [0, 1], [6, 7]
 
@@ -29,6 +31,7 @@ class Sample(NamedTuple):
 def drawn_samples(task: str) -> Iterator[Sample]:
     """Yield tables in which only `SIGNALS` matter. They are positive, which suits more models."""
     rng = np.random.default_rng(0)
+    target_of = partial(Lookup(build_registry()).inferred_target, task, [])
     for n_classes in (2, 3) if task == "classification" else (0,):
         rows = np.arange(2 * N_ROWS)
         y = (
@@ -38,13 +41,17 @@ def drawn_samples(task: str) -> Iterator[Sample]:
         )
         X = 10 + rng.standard_normal((len(rows), N_FEATURES))
         X[:, SIGNALS] += 2 * ((y - y.mean()) / y.std())[:, None] * [0.5, -0.4]
-        description = f"{n_classes} classes" if n_classes else "a numeric response"
+        description = f"{n_classes} classes" if n_classes else _DESCRIPTIONS[task]
+        if task == "counts":
+            y = (8 * y).round()
+        if task == "survival":
+            y = np.column_stack([rows % 4 > 0, (10 - 8 * y).round(1)])
         for weights in (None, rng.uniform(0.5, 2, N_ROWS)):
             data = training_data(
                 BaseEstimator(),
                 X[:N_ROWS],
                 y[:N_ROWS],
-                lambda *_: task,
+                target_of,
                 weights,
                 X_val=X[N_ROWS:],
                 y_val=y[N_ROWS:],
@@ -56,9 +63,9 @@ def own_sample(X: Any, y: Any, task: str, learners: list[NamedLearner]) -> Sampl
     """Return the caller's table. It serves as its own validation data."""
     if X is None or y is None:
         raise ValueError("Give both X and y, or neither.")
-    task_of = partial(infer_task, task, learners=learners)
-    data = training_data(BaseEstimator(), X, y, task_of, X_val=X, y_val=y)
-    check_tasks(learners, data.target.task)
+    target_of = partial(Lookup(build_registry()).inferred_target, task, learners)
+    data = training_data(BaseEstimator(), X, y, target_of, X_val=X, y_val=y)
+    check_tasks(learners, data.target)
     return Sample("your X and y", data)
 
 

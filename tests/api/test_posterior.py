@@ -108,4 +108,4 @@ def test_a_rare_value_beside_a_rare_class_needs_more_evidence():
     X = np.column_stack([rng.normal(size=300), np.arange(300) < 4])
     pool = pool_of(X, (rng.random(300) < 0.08).astype(np.int32), Classes(np.arange(2)))
     common, rare = pool.log_odds[pool.lines(np.arange(2))]
-    assert rare < -3 < -1.5 < common
+    assert rare < common - 2 < -2

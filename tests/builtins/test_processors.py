@@ -9,6 +9,7 @@ import pytest
 from llvmlite.binding import get_host_cpu_features
 
 HASWELL = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "popcnt", "sse4.2")
+POSTERIOR = "test_posterior.py"
 CHECKED = {"NUMBA_BOUNDSCHECK": "1"}
 PAST_THE_END = """
 import numba, numpy as np, pytest
@@ -37,8 +38,10 @@ def python(variables, *arguments):
 
 
 def run_kernel_tests(variables):
-    path = Path(__file__).with_name("test_kernels.py")
-    python(variables, "-m", "pytest", "-qx", "-pno:cacheprovider", "--hypothesis-profile=few", path)
+    here = Path(__file__).parent
+    paths = here / "test_kernels.py", here / "test_log_linear.py", here.parent / "api" / POSTERIOR
+    options = "-qx", "-pno:cacheprovider", "--hypothesis-profile=few", "-k", "not contract"
+    python(variables, "-m", "pytest", *options, *paths)
 
 
 def test_kernels_for_a_processor_with_avx2_only():

@@ -4,6 +4,7 @@ import time
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
@@ -76,6 +77,14 @@ def test_a_cluster_gives_the_serial_result(client, model):
     serial = clone(model).fit(X[:60], Y[:60], **options)
     assert_same_fit(remote, serial)
     assert remote.ranking_table().equals(serial.ranking_table())
+
+
+def test_a_cluster_gives_the_serial_result_for_survival_with_covariates(client):
+    frame = pd.DataFrame(X).add_prefix("g").assign(site=np.resize(list("abc"), len(X)))
+    outcome = np.column_stack([np.arange(len(X)) % 4 > 0, np.exp(X[:, 0])])
+    model = rase.RaSESurvival(covariates=["g3"], **SMALL)
+    remote, serial = on_cluster(model, frame, outcome), clone(model).fit(frame, outcome)
+    np.testing.assert_array_equal(remote.predict(frame), serial.predict(frame))
 
 
 def test_workers_run_runtime_plugins_and_only_the_driver_logs(client, tmp_path, monkeypatch):

@@ -16,6 +16,7 @@ from rase_core.engine import blending
 from rase_core.engine.recipe import Recipe
 from rase_core.engine.state import Winners
 from rase_core.ensemble.members import Ensemble, Members
+from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data
 from rase_core.protocols.learner import column_rule
 from rase_core.protocols.target import Predictions
@@ -68,10 +69,12 @@ def ensemble_of(
     members, eta = [], winners.eta(data.n_features)
     for index, own in fitted.items():
         rule, batch = column_rule(recipe.contenders[index].learner), winners.of_learner(index)
-        members.append(replace(own, column_map=data.column_map(rule, batch.compact()[0])))
+        column_map = data.column_map(rule, data.expand(batch).compact()[0])
+        members.append(replace(own, column_map=column_map))
     used = np.flatnonzero(blend[1:])
     blended = [blending.for_new_rows(recipe, recipe.blend[at], data, eta) for at in used.tolist()]
-    return Ensemble(data.target, str(recipe.voting), members, blended, blend[[0, *used + 1]])
+    shares = blend[[0, *used + 1]]
+    return Ensemble(data.target, str(recipe.voting), members, blended, shares, data.layout)
 
 
 def _side_by_side(parts: Sequence[Array | None], rows: Data) -> Predictions:
@@ -199,6 +202,16 @@ def assess(
         is_dense = [not part.learner.follows_eta for part in recipe.blend]
         metrics["dense_share"] = float(blend[1:] @ is_dense)
     return Assessed(blend, threshold, outputs.values if outputs else None, metrics)
+
+
+def error_of_covariates(recipe: Recipe, folds: Sequence[Fold]) -> float:
+    """Return the held-out error of the same learners on the covariates alone."""
+    count = len(recipe.contenders)
+    empty = Batch(np.full((count, 1), -1), np.zeros(count), np.zeros(count))
+    winners = [Winners(np.arange(count), empty)] * len(folds)
+    held_out = HeldOut(replace(recipe, blend=()), folds, winners, map)
+    zetas = [held_out.zeta(without=fold) for fold in range(len(folds))]
+    return folds[0].train.target.error(held_out.outputs(zetas, held_out.averages(zetas)))
 
 
 def _others(folds: list[Predictions], without: int | None) -> list[Predictions]:

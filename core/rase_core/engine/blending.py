@@ -76,7 +76,8 @@ def _fit(data: Data, recipe: Recipe, part: NamedLearner, eta: Array | None) -> M
 
 
 def _mapped(data: Data, recipe: Recipe, part: NamedLearner, eta: Array | None) -> Members:
-    column_map = data.column_map(column_rule(part.learner), _columns(data, recipe, eta))
+    batch = data.expand(Batch.join([_columns(data, recipe, eta)], [0]))
+    column_map = data.column_map(column_rule(part.learner), batch.compact()[0])
     return replace(_once(_fit, data, recipe, part, eta), column_map=column_map)
 
 

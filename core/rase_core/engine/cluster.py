@@ -27,6 +27,7 @@ _SHARED = (
     "given",
     "feature_names",
     "validation",
+    "layout",
     "prepared",
     "_store_memo",
 )

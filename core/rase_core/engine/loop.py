@@ -13,7 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rase_core.arrays import Array
-from rase_core.engine.assessment import Fold, HeldOut, Map, assess, ensemble_of, fit_members
+from rase_core.engine.assessment import (
+    Fold,
+    HeldOut,
+    Map,
+    assess,
+    ensemble_of,
+    error_of_covariates,
+    fit_members,
+)
 from rase_core.engine.evidence import Evidence
 from rase_core.engine.ranking import rank_features, spread_between
 from rase_core.engine.recipe import Recipe
@@ -145,6 +153,10 @@ def _folds(data: Data, recipe: Recipe) -> list[Fold]:
     ]
 
 
+def _error_of_covariates(data: Data, recipe: Recipe) -> float:
+    return error_of_covariates(recipe, data.memo(_folds, recipe))
+
+
 def _learn(
     recipe: Recipe,
     data: Data,
@@ -168,6 +180,8 @@ def _learn(
         blend, threshold, outputs, metrics = assess(
             recipe, data, members, held_out, shares[first_fold:]
         )
+        if len(data.covariates) and recipe.reports_held_out:
+            metrics["covariates_error"] = data.memo(_error_of_covariates, recipe)
     evidence = Evidence.total([state.evidence, *(own.evidence for own in searched)])
 
     names, eta = [contender.name for contender in recipe.contenders], members.eta(data.n_features)

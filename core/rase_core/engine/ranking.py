@@ -26,10 +26,11 @@ def rank_features(eta: Array, evidence: Evidence | None, data: Data, recipe: Rec
     """Return each feature's rank, from 1. Ties share a rank unless evidence settles them.
 
     The first of some identical columns stands for them all. The rest add nothing, so they follow
-    every distinct column, and only constant columns come after them.
+    every distinct column, and only constant columns and then the covariates come after them.
     """
     is_copy = data.twin != np.arange(len(eta))
     keys = [-pooled_eta(eta, data.twin), is_copy.astype(int) + (data.twin < 0)]
+    keys[-1][data.covariates] += 1
     if evidence:
         keys.insert(0, -evidence.pooled(data.twin).strength)
     order = np.lexsort(keys)
@@ -39,7 +40,7 @@ def rank_features(eta: Array, evidence: Evidence | None, data: Data, recipe: Rec
     tied = order[is_tied | np.roll(is_tied, -1)]
     if len(tied := tied[~is_copy[tied]]):
         alone = np.zeros((2, len(eta)))  # error counts can still tie
-        alone[:, tied] = -association(data, tied), _scores_alone(tied, data, recipe)
+        alone[:, tied] = -association(data.under("raw"), tied), _scores_alone(tied, data, recipe)
         order = np.lexsort([*alone, *keys])
     return frozen(order.argsort() + 1)
 

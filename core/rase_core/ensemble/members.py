@@ -11,6 +11,7 @@ from rase_core.errors import IncompatibleError, blame
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.column_rules import ColumnMap
 from rase_core.protocols.data import Data, Table
+from rase_core.protocols.layout import Layout
 from rase_core.protocols.learner import Learner, Models, ask, check_predictions, column_rule
 from rase_core.protocols.target import Method, Target
 
@@ -37,7 +38,7 @@ class Members:
     ) -> "Members":
         """Fit the learner on each subspace. Without a column map they need prepared rows."""
         with blame("learner", name):
-            models = learner.fit_batch(data.under(column_rule(learner)), batch)
+            models = learner.fit_batch(data.under(column_rule(learner)), data.expand(batch))
         has_vote = np.ones(len(batch), bool) & np.asarray(getattr(models, "ok", True), bool)
         return cls(name, models, positions, has_vote)
 
@@ -68,7 +69,8 @@ class Members:
 class Ensemble:
     """The fitted members, and how they are averaged.
 
-    ``shares`` weighs their mean, and then each of the ``blended`` models.
+    ``shares`` weighs their mean, and then each of the ``blended`` models. New rows go through
+    ``layout`` first.
     """
 
     target: Target
@@ -76,6 +78,7 @@ class Ensemble:
     members: list[Members]
     blended: Sequence[Members] = ()
     shares: Array = field(default_factory=lambda: np.ones(1))
+    layout: Layout | None = None
 
     def outputs(self, X: Array, method: Method) -> Array:
         """Return every member's predictions: shape (members, rows), or (members, rows, K)."""
@@ -120,4 +123,5 @@ class Ensemble:
         step = min(max(_VALUES_AT_ONCE // values_per_row, 16), _MOST_ROWS_AT_ONCE)
         for start in range(0, n_rows, step):
             rows = slice(start, start + step)
-            yield Table(X.columns, X.index[rows]) if isinstance(X, Table) else Table.of(X[rows])
+            piece = Table(X.columns, X.index[rows]) if isinstance(X, Table) else Table.of(X[rows])
+            yield Table.of(self.layout.encode(piece.X.T).T) if self.layout else piece

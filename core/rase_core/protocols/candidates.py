@@ -53,9 +53,10 @@ class Candidates:
     data : Data
         The rows on which this contest is decided. Gaps are filled unless the learner takes them.
     batch : Batch
-        The subspaces.
+        The subspaces, as columns of ``data``. They include any covariates, and a column for each
+        further level of a categorical feature.
     sizes : ndarray of shape (B,)
-        The size of each.
+        The number of features that were drawn for each.
     y, weights : ndarray of shape (n,)
         Class codes or responses, and row weights with mean 1.
     n_classes : int
@@ -74,7 +75,8 @@ class Candidates:
         folds: Folds,
         contests: Array | None = None,
     ) -> None:
-        self.data, self.batch, self.sizes = data.under(gap_rule(learner)), batch, batch.sizes
+        self.data, self.batch = data.under(gap_rule(learner)), data.expand(batch)
+        self._drawn, self.sizes = batch, batch.sizes
         self.contests = np.arange(len(batch)) if contests is None else contests
         self._given, self._seen = data, data.under(column_rule(learner))
         self.y, self.weights, self.n_classes = data.y, data.weights, data.n_classes
@@ -117,7 +119,7 @@ class Candidates:
         """Fit on some rows and predict others: all candidates, or those at positions ``among``."""
         if among is None:
             return self._ask(self._fit(self._seen.subset(train)), self._seen.subset(test), method)
-        some = Candidates(self._learner, self._given, self.batch.take(among), self._folds)
+        some = Candidates(self._learner, self._given, self._drawn.take(among), self._folds)
         predictions = some.predict_split(train, test, method)
         self.ok[among] &= some.ok
         return predictions

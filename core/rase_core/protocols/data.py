@@ -1,6 +1,6 @@
 """Read-only training data, and row subsets of it that copy no columns."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import RLock
@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rase_core.arrays import Array, frozen
+from rase_core.protocols.batch import Batch
 from rase_core.protocols.column_rules import ColumnMap, moments
+from rase_core.protocols.layout import Layout
 from rase_core.protocols.target import Target
 
 T = TypeVar("T")
@@ -97,7 +99,8 @@ class Data(Table):
     X : ndarray of shape (n, p)
         The features, as float64.
     y : ndarray of shape (n,)
-        Classes coded 0..K-1 in sorted order of the labels, or a numeric response.
+        Classes coded 0..K-1 in sorted order of the labels, or a numeric response. For survival it
+        has two columns: the event and the time.
     target : Target
         The kind of outcome.
     weights : ndarray of shape (n,)
@@ -120,6 +123,13 @@ class Data(Table):
         The validation data: ``table``, ``y`` and ``weights``.
     eta : ndarray of shape (p,), or None
         For a learner of the blend that follows eta, the share of the winners with each feature.
+    covariates : ndarray
+        The columns that every model adjusts for. They are never drawn, and their ``twin`` is -1.
+    levels : dict of int to ndarray
+        The levels of each categorical feature, whose column holds their positions.
+    layout : Layout or None
+        With covariates or levels, how the features become the columns that `under` gives. Learners
+        and criteria see only those, and subspaces of those.
     """
 
     y: Array
@@ -135,6 +145,9 @@ class Data(Table):
     feature_names: Array | None = None
     validation: "Validation | None" = None
     eta: Any = None
+    covariates: Array = field(default_factory=lambda: np.zeros(0, int))
+    levels: Mapping[int, Array] = field(default_factory=dict)
+    layout: Layout | None = None
     # By rule, the fields that the prepared columns change. All row subsets share it.
     prepared: dict[str, dict[str, Any]] = field(default_factory=dict, repr=False)
     _memo: Memo = field(default_factory=Memo, repr=False)
@@ -172,6 +185,13 @@ class Data(Table):
         """Return the same rows for a learner that follows eta."""
         return replace(self, eta=eta, _memo=Memo())
 
+    def narrowed(self, features: Array) -> "Data":
+        """Return a copy of these rows with only some features, and after them the covariates."""
+        kept = np.append(features, self.covariates)
+        levels = {at: self.levels[j] for at, j in enumerate(kept.tolist()) if j in self.levels}
+        narrow = self.with_columns(self.take(kept).T)
+        return replace(narrow, covariates=np.arange(len(features), len(kept)), levels=levels)
+
     def with_columns(self, columns: Array) -> "Data":
         """Return the same rows with other, feature-major columns."""
         center, scale = map(frozen, moments(columns))
@@ -184,6 +204,9 @@ class Data(Table):
             twin=frozen(np.arange(len(columns))),
             feature_names=None,
             validation=None,
+            covariates=np.zeros(0, int),
+            levels={},
+            layout=None,
             prepared={},
             _memo=Memo(),
             _store_memo=Memo(),
@@ -196,6 +219,10 @@ class Data(Table):
         return self.memo(_under, rule) if self.prepared[rule] else self
 
     def _prepare(self, rule: str) -> dict[str, Any]:
+        if self.layout:
+            plain = self.under("raw")
+            plain.under(rule)
+            return self.prepared["raw"] | plain.prepared[rule]
         if rule == "raw" or (rule == "filled" and not np.isnan(self.columns.min())):
             return {}
         every_row = np.arange(self.columns.shape[1])
@@ -208,7 +235,13 @@ class Data(Table):
 
     def column_map(self, rule: str, used: Array) -> ColumnMap | None:
         """Return what `under` does to some columns, for use on new rows."""
-        return None if rule == "raw" else self.store_memo(ColumnMap.learn, rule).take(used)
+        if rule == "raw":
+            return None
+        return self.under("raw").store_memo(ColumnMap.learn, rule).take(used)
+
+    def expand(self, batch: Batch) -> Batch:
+        """Return subspaces of features as subspaces of the columns that `under` gives."""
+        return self.layout.expand(batch) if self.layout else batch
 
     def first(self, count: int) -> Self:
         """Return at most so many rows. They are a sample, since the rows are shuffled."""
@@ -231,4 +264,5 @@ class Data(Table):
 
 
 def _under(data: Data, rule: str) -> Data:
-    return replace(data, **data.prepared[rule], _memo=Memo())
+    eta = data.eta[data.layout.source] if data.layout and data.eta is not None else data.eta
+    return replace(data, **data.prepared[rule], eta=eta, _memo=Memo())

@@ -60,7 +60,8 @@ class Learner(BaseEstimator):
     name : str
         Its name in ``zeta_`` and in messages. The default is the class name.
     tasks : tuple of str
-        "classification", "regression" or both.
+        Any of "classification", "regression", "counts", "survival" and the tasks of plugins. One
+        that does regression serves for counts too.
     default_criterion, published_criterion : str or criterion
         What ``criterion="auto"`` means for this learner alone, and what the papers' classifier
         uses if that differs.

@@ -1,5 +1,7 @@
 """Builds `Data` from validated arrays, in a form that ignores row order and redundant columns."""
 
+from collections.abc import Mapping
+from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -9,10 +11,12 @@ from scipy.sparse.csgraph import connected_components
 
 from rase_core.arrays import Array, by_first_appearance, frozen
 from rase_core.protocols.column_rules import SLAB, moments, slabs
-from rase_core.protocols.data import Data
+from rase_core.protocols.data import Data, Memo, Table
+from rase_core.protocols.layout import Layout
 from rase_core.protocols.target import Target
 
 _MOST_LEVELS = 20  # a column with more values is a measurement, which does not repeat by chance
+_ROUNDING = 1e-7
 
 
 def prepare(
@@ -56,6 +60,42 @@ def prepare(
         twin=frozen(_first_twins(columns, constant)),
         given=(y, groups),
     )
+
+
+def laid_out(data: Data, levels: Mapping[int, Array], covariates: Array) -> Data:
+    """Return all the rows with their categorical features and their covariates, if any."""
+    if not (levels or len(covariates)):
+        return data
+    layout = Layout.learn(data.columns, {j: len(own) for j, own in levels.items()}, covariates)
+    columns, validation, names = layout.encode(data.columns), data.validation, data.feature_names
+    center, scale = moments(columns)
+    # What the covariates explain in full is left as rounding errors.
+    low, high = (
+        extreme.reduce(columns[: data.n_features], axis=1) for extreme in (np.fmin, np.fmax)
+    )
+    is_spent = high - low < _ROUNDING * data.scale
+    is_spent[list(levels)] = False  # its other levels may still vary
+    twin = np.where(is_spent | np.isin(data.twin, data.twin[covariates]), -1, data.twin)
+    if (twin < 0).all():
+        raise ValueError("X has no feature that varies beyond what its covariates explain.")
+    later = np.arange(data.n_features, len(columns))
+    if validation:
+        validation = validation._replace(table=Table.of(layout.encode(validation.table.columns).T))
+    seen: dict[str, Any] = {
+        "columns": frozen(columns),
+        "center": frozen(center),
+        "scale": frozen(scale),
+        "twin": frozen(np.append(twin, np.where(twin[layout.source[later]] < 0, -1, later))),
+        "feature_names": None if names is None else names[layout.source],
+        "validation": validation,
+        "covariates": layout.covariates,
+        "levels": {},
+        "layout": None,
+        "prepared": {},
+        "_store_memo": Memo(),
+    }
+    own = {"twin": frozen(twin), "covariates": covariates, "levels": levels, "layout": layout}
+    return replace(data, **own, prepared={"raw": seen})  # type: ignore[arg-type]
 
 
 def _block(X: Any, rows: Array, columns: slice) -> Array:

@@ -98,7 +98,7 @@ def make_splits(data: Data, cv: Any, rng: np.random.Generator) -> Splits:
         if getattr(cv, "random_state", 0) is None:
             cv = copy(cv)
             cv.random_state = int(rng.integers(2**31))
-        cv = cv.split(np.zeros((len(y), 1)), y, groups)
+        cv = cv.split(np.zeros((len(y), 1)), y if y.ndim == 1 else data.target.strata(y), groups)
     elif not isinstance(cv, list | tuple):
         raise ValueError(
             "cv must be a number of folds (2 or more), a scikit-learn splitter or a list of "

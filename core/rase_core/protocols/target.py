@@ -1,7 +1,7 @@
 """What the outcome is. The engine asks a `Target`, and so has no branch for any kind of outcome."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -41,11 +41,43 @@ class Target(Storable):
         K, or 0 if the outcome has no classes.
     methods : tuple of str
         The predictions that a criterion may ask for.
+    special_case_of : str or None
+        A task, such as "regression", whose learners and defaults serve this one too.
+    n_columns : int
+        The columns that y has. With one it comes as an array, and with more as a pandas frame.
+    metrics : tuple of (str, Metric)
+        The metrics that criteria may name, of which the first is "auto". Empty means the usual.
     """
 
-    task: str
+    task: ClassVar[str]
     n_classes: int = 0
     methods: tuple[Method, ...] = ("predict",)
+    special_case_of: ClassVar[str | None] = None
+    n_columns: ClassVar[int] = 1
+    metrics: ClassVar[tuple[tuple[str, Any], ...]] = ()
+
+    @classmethod
+    def tasks(cls) -> tuple[str, ...]:
+        """Return its task, and then any of which it is a special case."""
+        return (cls.task, cls.special_case_of) if cls.special_case_of else (cls.task,)
+
+    @classmethod
+    def learn(cls, y: Any, weights: Array) -> Self:
+        """Return the target of the training rows. y has no gaps, and some weights may be 0."""
+        return cls()
+
+    def encode(self, y: Any, name: str) -> Array:
+        """Return y as learners get it, or raise a ValueError that calls it ``name``."""
+        try:
+            return np.asarray(y).astype(np.float64)
+        except ValueError:
+            raise ValueError(
+                f"{self.task.capitalize()} needs a numeric {name}. For labels, use classification."
+            ) from None
+
+    def with_exposure(self, mean: float) -> Self:
+        """Return the target of rates, which are y over an exposure and are weighted by it."""
+        raise ValueError(f"exposure is for counts, but this fit is {self.task}. Leave it out.")
 
     def strata(self, y: Array) -> Array:
         """Return a code for each row. Folds and row samples keep each code's share."""
@@ -59,6 +91,10 @@ class Target(Storable):
         """Return numbers with no heavy tail, by which features are tested against the outcome."""
         numbers = self.as_numbers(y)
         return numbers if numbers.ndim > 1 else standardised(tamed(numbers[None]))[0]
+
+    def offsets(self, weights: Array) -> Array:
+        """Return, as rows, whatever besides the features and the covariates `scores` depends on."""
+        return np.empty((0, len(weights)))
 
     def direction(self, trends: Array) -> str:
         """Say what a feature does, given its z-score against each column of `scores`."""

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import xlogy
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from rase_builtins.criteria import metric_kernels, scorers
@@ -98,6 +99,14 @@ def absolute_error(y: Array, values: Array, weights: Array) -> Array:
     return np.abs(values - y) @ weights / weights.sum()
 
 
+def poisson_deviance(y: Array, means: Array, weights: Array) -> Array:
+    """Return the mean of 2 (y log(y / mu) - y + mu), with mu floored at a millionth of y's mean."""
+    if y.min() < 0:
+        raise IncompatibleError("the metric 'poisson_deviance' needs counts, but y is negative")
+    means = np.maximum(means, 1e-6 * y.mean() or 1e-100)
+    return 2 * (xlogy(y, y) - y * np.log(means) - y + means) @ weights / weights.sum()
+
+
 _FOR_CLASSES = {
     "error": Metric(error),
     "balanced_error": Metric(balanced_error),
@@ -105,7 +114,11 @@ _FOR_CLASSES = {
     "log_loss": Metric(log_loss, "predict_log_proba"),
     "auc": Metric(negative_auc, "predict_proba"),
 }
-_FOR_NUMBERS = {"squared_error": Metric(squared_error), "absolute_error": Metric(absolute_error)}
+_FOR_NUMBERS = {
+    "squared_error": Metric(squared_error),
+    "absolute_error": Metric(absolute_error),
+    "poisson_deviance": Metric(poisson_deviance),
+}
 
 
 def _one_at_a_time(

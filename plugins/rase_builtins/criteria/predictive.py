@@ -40,6 +40,14 @@ class PredictiveCriterion(BaseEstimator):
 
     def metric_for(self, data: Data) -> Metric:
         """Return ``metric`` as a `Metric` for these rows."""
+        if (own := dict(data.target.metrics)) and not isinstance(self.metric, Metric):
+            name = next(iter(own)) if self.metric == "auto" else self.metric
+            if name not in list(own):
+                raise ValueError(
+                    f"Unknown metric {name!r} for {data.target.task}. Choose from "
+                    f"{', '.join(own)}, or pass a Metric."
+                )
+            return own[name]
         return as_metric(self.metric, data.n_classes, getattr(data.target, "labels", None))
 
     def predictions(self, candidates: Candidates, method: Method) -> tuple[Array, Array, Array]:
@@ -127,9 +135,10 @@ class CrossValidation(PredictiveCriterion):
         A number of folds is stratified by class, and keeps groups whole. A splitter or an
         iterable indexes the rows as they were given to ``fit``.
     metric : str, Metric, scorer or callable, default="auto"
-        "error", "balanced_error", "brier", "log_loss" or "auc" for classes; "squared_error" or
-        "absolute_error" for numbers. "auto" is the first of each. A scikit-learn scorer, or its
-        name, sees the labels as they were given. A function ``(y_true, y_pred)`` sees class
+        "error", "balanced_error", "brier", "log_loss" or "auc" for classes; "squared_error",
+        "absolute_error" or "poisson_deviance" for numbers and counts; "c_index" or
+        "partial_likelihood" for survival. "auto" is the first of each. A scikit-learn scorer, or
+        its name, sees the labels as they were given. A function ``(y_true, y_pred)`` sees class
         codes; whether it is a loss or a score is settled by comparing perfect predictions with
         shuffled ones. Both are called once for each candidate, which loses if they give NaN.
     """

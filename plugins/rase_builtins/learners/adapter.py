@@ -16,6 +16,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from rase_builtins.kernels.moments import spread
 from rase_builtins.learners.likelihood import GAUSSIAN, tweedie_deviance, tweedie_power
+from rase_builtins.learners.survival_adapter import is_for_survival, standard_risks, with_records
 from rase_builtins.weights import are_equal, rows_in_proportion
 from rase_core.arrays import Array
 from rase_core.errors import IncompatibleError, PluginError
@@ -140,7 +141,7 @@ class EstimatorLearner(Learner):
             center, scale = np.zeros_like(center), np.ones_like(scale)
         models = EstimatorModels(local, used, center, scale, data.n_classes, [])
         X = models.inputs(data)
-        if self.standardizes_response and not data.n_classes:
+        if self.standardizes_response and not data.n_classes and data.y.ndim == 1:
             models.response_center, models.response_scale = float(data.y.mean()), spread(data.y)
             data = replace(data, y=(data.y - models.response_center) / models.response_scale)
         has_one_class = data.n_classes and np.ptp(data.y) == 0
@@ -257,7 +258,7 @@ class Adapter(EstimatorLearner):
     Parameters
     ----------
     estimator : estimator
-        A classifier or a regressor.
+        A classifier, a regressor, or an estimator of scikit-survival, whose risks are standardised.
     """
 
     standardizes_columns = False
@@ -274,6 +275,8 @@ class Adapter(EstimatorLearner):
     @property
     def tasks(self) -> tuple[str, ...]:  # type: ignore[override]
         """What the estimator's tags say, or both tasks if they do not say."""
+        if is_for_survival(_last_step(self.estimator)[1]):
+            return ("survival",)
         kinds = {"classifier": ("classification",), "regressor": ("regression",)}
         return kinds.get(get_tags(self.estimator).estimator_type, ("classification", "regression"))
 
@@ -297,6 +300,8 @@ class Adapter(EstimatorLearner):
 
     def fitter(self, data: Data) -> Callable[[Array], Any]:
         """Fit a clone of the estimator."""
+        if is_for_survival(final := _last_step(self.estimator)[1]):
+            return standard_risks(clone_and_fit(self.estimator, with_records(data)), final)
         return clone_and_fit(self.estimator, data)
 
     def deviance(self, data: Data, batch: Batch) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from rase_builtins.kernels.tiles import check_width
 from rase_builtins.learners.affine import AffineModels
 from rase_builtins.learners.linear import Linear
+from rase_builtins.learners.log_linear import Cox
 from rase_builtins.learners.logistic import Logistic
 from rase_builtins.learners.splines import Splines
 from rase_core.arrays import Array, frozen
@@ -43,7 +44,7 @@ class AdditiveModels(TableModels, Storable):
 
 
 class Additive(Learner):
-    """An additive model: f(x) = a + sum_j f_j(x_j), where f is the response or each class's logit.
+    """An additive model: f(x) = a + sum_j f_j(x_j), a response, a logit or a log hazard.
 
     Each f_j is a natural cubic spline, which is linear beyond its outer knots. The knots are
     quantiles of the column's distinct values over all the training rows, and ignore the outcome.
@@ -60,7 +61,7 @@ class Additive(Learner):
     """
 
     name = "additive"
-    tasks = ("classification", "regression")
+    tasks = ("classification", "regression", "survival")
     default_criterion = "aic"
     has_probabilities = True
 
@@ -134,7 +135,9 @@ class _Expanded(Data):
         return False
 
 
-def _solver(data: Data) -> Linear | Logistic:
+def _solver(data: Data) -> Linear | Logistic | Cox:
+    if data.target.task in Cox.tasks:
+        return Cox()
     return Logistic() if data.n_classes else Linear()
 
 

@@ -40,7 +40,7 @@ class Coordinates(Storable):
         center, factor = frozen(self.center, np.float64), frozen(1 / self.scale, np.float64)
         weight, squares = frozen(self.weight, np.float64), np.zeros(len(index))
         _add_squares(table.columns, index, features, center, factor, float(self.limit), squares)
-        limits = self.limit * np.sqrt(np.maximum(squares / len(features), 1))
+        limits = self.limit * np.sqrt(np.maximum(squares / max(len(features), 1), 1))
         step = max(_SLAB // len(index), _FEWEST_COLUMNS)
         scratch = np.empty((min(step, len(features)), len(index)))
         for start in range(0, len(features), step):

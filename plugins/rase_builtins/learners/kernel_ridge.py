@@ -11,7 +11,7 @@ from threadpoolctl import ThreadpoolController
 
 from rase_builtins.kernels.tiles import check_width
 from rase_builtins.learners.coordinates import Coordinates
-from rase_builtins.learners.ridge_path import fit_ridge
+from rase_builtins.learners.ridge_path import PENALTIES, fit_ridge
 from rase_core.arrays import Array
 from rase_core.protocols.association import contrasts
 from rase_core.protocols.batch import Batch
@@ -32,7 +32,7 @@ _thread_pools = cache(ThreadpoolController)
 
 @dataclass(eq=False)
 class KernelFit(Storable):
-    """f(x) = k(z(x), points) @ dual + intercept. k is linear if ``gamma`` is 0."""
+    """f(x) = k(z(x), points) @ dual + x[free] @ slopes + intercept. k is linear if gamma is 0."""
 
     coordinates: Coordinates
     points: Array
@@ -40,13 +40,19 @@ class KernelFit(Storable):
     gamma: float
     dual: Array
     intercept: Array
+    free: Array
+    slopes: Array
 
     def check(self) -> None:
         """Refuse fields that do not match the features or the points."""
         self.require(isinstance(self.coordinates, Coordinates), "coordinates is of another type")
         count = self.require_array("points", len(self.coordinates.features), None).shape[1]
         self.require_array("squares", count)
-        self.require_array("dual", count, len(self.require_array("intercept", None)))
+        n_outputs = len(self.require_array("intercept", None))
+        self.require_array("dual", count, n_outputs)
+        self.require_array(
+            "slopes", len(self.require_indices("free", range(2**31), None)), n_outputs
+        )
 
     def values(self, table: Table) -> Array:
         """Return f, of shape (rows, outputs)."""
@@ -55,7 +61,8 @@ class KernelFit(Storable):
             products += z.T @ self.points[at]
             if self.gamma:
                 squares += np.einsum("ai,ai->i", z, z)
-        return _kernel(products, squares, self.squares, self.gamma) @ self.dual + self.intercept
+        smooth = _kernel(products, squares, self.squares, self.gamma) @ self.dual
+        return smooth + table.take(self.free) @ self.slopes + self.intercept
 
 
 @dataclass(eq=False)
@@ -91,7 +98,8 @@ class KernelRidge(Learner):
 
     lambda has the least error when each row, or group, is left out. Classes are fitted as
     indicators, and get probabilities from a softmax whose sharpness suits those same predictions.
-    A number is predicted at most half of its training range beyond that range.
+    A number is predicted at most half of its training range beyond that range. Times to an event
+    are fitted as their log-rank scores. Covariates enter linearly, with no penalty.
     Its cost is linear in the number of columns, and beyond ``n_landmarks`` in the number of rows.
 
     Parameters
@@ -110,11 +118,13 @@ class KernelRidge(Learner):
         a row that is far out in many columns. Wild cells do not count towards the deviation.
     n_landmarks : int, default=1000
         The most rows x_i in the sum. All the rows still enter the error.
+    penalty : float, optional
+        A fixed lambda, relative to the sum of the kernel's eigenvalues.
     robust : {None, "clip", "normal"}, default=None
         How its columns are protected from wild cells and skew. See `Learner`.
     """
 
-    tasks = ("classification", "regression")
+    tasks = ("classification", "regression", "survival")
     has_probabilities = True
     is_batched = False
     effort = 0.02  # large subspaces differ little
@@ -129,6 +139,7 @@ class KernelRidge(Learner):
         limit: float = 4.0,
         n_landmarks: int = 1000,
         robust: str | None = None,
+        penalty: float | None = None,
     ) -> None:
         self.kernel = kernel
         self.gamma = gamma
@@ -137,6 +148,7 @@ class KernelRidge(Learner):
         self.limit = limit
         self.n_landmarks = n_landmarks
         self.robust = robust
+        self.penalty = penalty
 
     @property
     def name(self) -> str:
@@ -154,7 +166,7 @@ class KernelRidge(Learner):
         for name, known in (("kernel", _KERNELS), ("emphasis", _EMPHASES)):
             if getattr(self, name) not in known:
                 raise ValueError(f"{name} must be one of {known}; got {getattr(self, name)!r}.")
-        for name in ("gamma", "limit"):
+        for name in ("gamma", "limit", *["penalty"] * (self.penalty is not None)):
             check_scalar(getattr(self, name), name, Real, min_val=0, include_boundaries="neither")
         check_scalar(self.n_landmarks, "n_landmarks", Integral, min_val=2)
 
@@ -167,16 +179,18 @@ class KernelRidge(Learner):
         # On matrices of this size more threads only spin, and the result would depend on them.
         with _thread_pools().limit(limits=1, user_api="blas"):
             fits = [self._fit(data, subspace) for subspace in batch]
-        bounds = np.array([data.y.min(), data.y.max()]) + _MARGIN * np.ptp(data.y) * np.array(
-            [-1, 1]
-        )
+        numbers = data.target.as_numbers(data.y)
+        margin = _MARGIN * np.ptp(numbers)
+        bounds = np.array([numbers.min() - margin, numbers.max() + margin])
         return KernelRidgeModels(data.n_features, data.n_classes, fits, bounds)
 
     def _fit(self, data: Data, features: Array) -> KernelFit:
         targets = data.target.as_numbers(data.y).reshape(data.n_samples, -1)
+        is_free = np.isin(features, data.covariates)
+        free, features = features[is_free], features[~is_free]
         tame = data if self.robust else data.under("clip")  # or one wild cell would set the scale
         scale, is_linear = tame.scale[features], self.kernel == "linear"
-        weight = np.ones(len(features)) if self.scale else scale / scale.max()
+        weight = np.ones(len(features)) if self.scale else scale / scale.max(initial=0)
         coordinates = Coordinates(features, tame.center[features], scale, weight, self.limit)
         n_rows, count = data.n_samples, min(data.n_samples, self.n_landmarks)
         products, squares = np.zeros((n_rows, count)), np.zeros(n_rows)
@@ -199,19 +213,28 @@ class KernelRidge(Learner):
         size = float(data.weights @ squares) / n_rows or 1.0
         gamma, unit = (0.0, size) if is_linear else (self.gamma / size, 1.0)
         kernel = _kernel(products, squares, squares[:count], gamma) / unit
-        dual, intercept, held_out, _ = fit_ridge(kernel, targets, data.weights, data.groups)
+        center, spread = data.center[free], data.scale[free]
+        dual, intercept, held_out, _, slopes = fit_ridge(
+            kernel,
+            targets,
+            data.weights,
+            data.groups,
+            (data.take(free) - center) / spread,
+            PENALTIES if self.penalty is None else np.array([self.penalty]),
+        )
+        slopes = slopes / spread[:, None]
+        intercept = intercept - center @ slopes
         if data.n_classes:
             sharpness = _sharpness(held_out, data)
-            dual = sharpness * dual
+            dual, slopes = sharpness * dual, sharpness * slopes
             intercept = np.where(data.class_weights > 0, sharpness * intercept, -np.inf)
-        coordinates = replace(coordinates, weight=weight * factor)
+        coordinates, rest = replace(coordinates, weight=weight * factor), (intercept, free, slopes)
         if not is_linear:
-            return KernelFit(coordinates, points, squares[:count].copy(), gamma, dual, intercept)
-        slopes = np.concatenate([points[at] @ (dual / unit) for at in slabs(*points.shape)])
-        n_outputs = len(intercept)
-        return KernelFit(
-            coordinates, slopes, np.zeros(n_outputs), 0.0, np.eye(n_outputs), intercept
-        )
+            return KernelFit(coordinates, points, squares[:count].copy(), gamma, dual, *rest)
+        primal, n_outputs = np.empty((len(features), len(intercept))), len(intercept)
+        for at in slabs(*points.shape):
+            primal[at] = points[at] @ (dual / unit)
+        return KernelFit(coordinates, primal, np.zeros(n_outputs), 0.0, np.eye(n_outputs), *rest)
 
 
 def _kernel(products: Array, squares: Array, others: Array, gamma: float) -> Array:

@@ -10,6 +10,7 @@ from sklearn.metrics import mean_tweedie_deviance
 from sklearn.pipeline import Pipeline
 from sklearn.svm import SVR, NuSVR
 
+from rase_builtins.learners.survival_adapter import is_for_survival
 from rase_core.arrays import Array
 
 GAUSSIAN, POISSON, GAMMA = 0, 1, 2  # as powers of the Tweedie family
@@ -40,6 +41,8 @@ def tweedie_power(estimator: Any) -> float | None:
     """Return the power of a regressor's variance function, or None if it has none that is known."""
     if isinstance(estimator, Pipeline):
         return tweedie_power(estimator.steps[-1][1])
+    if is_for_survival(estimator):
+        return None
     if isinstance(estimator, linear_model.TweedieRegressor):
         return estimator.power
     for kind, power in _POWER_OF_CLASS.items():

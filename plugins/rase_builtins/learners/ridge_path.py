@@ -1,8 +1,9 @@
-"""Kernel ridge with a free intercept, at the penalty with the least held-out squared error."""
+"""Kernel ridge with some free columns, at the penalty with the least held-out squared error."""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import orth
 
 from rase_core.arrays import Array, earlier_equals
 
@@ -12,45 +13,61 @@ _RANK_TOLERANCE = 1e-10
 
 
 class Ridge(NamedTuple):
-    """f(x) = k(x, landmarks) @ dual + intercept, and each row's prediction from the other rows."""
+    """f(x) = k(x, landmarks) @ dual + free(x) @ slopes + intercept, and each row's held-out f."""
 
     dual: Array
     intercept: Array
     held_out: Array
     penalty: float
+    slopes: Array
 
 
-def fit_ridge(kernel: Array, targets: Array, weights: Array, groups: Array | None) -> Ridge:
+def fit_ridge(
+    kernel: Array,
+    targets: Array,
+    weights: Array,
+    groups: Array | None,
+    free: Array | None = None,
+    penalties: Array = PENALTIES,
+) -> Ridge:
     """Fit targets of shape (n, outputs), given the kernel of the n rows with the first m of them.
 
-    With m < n this is Nystroem's approximation.
+    With m < n this is Nystroem's approximation. The intercept and the standardised columns ``free``
+    have no penalty.
     """
-    root, share = np.sqrt(weights)[:, None], weights / weights.sum()
-    mean_kernel, mean = share @ kernel, share @ targets
-    spectrum, basis, to_dual = _decomposed(kernel, mean_kernel, share, root)
-    centred = root * (targets - mean)
+    root, ones = np.sqrt(weights)[:, None], np.ones((len(weights), 1))
+    design = root * (ones if free is None else np.hstack([ones, free]))
+    to_slopes = np.linalg.pinv(design, _RANK_TOLERANCE**0.5)
+    known = orth(design, _RANK_TOLERANCE**0.5)
+    spectrum, basis, to_dual = _decomposed(kernel, known, root)
+    centred = _beyond(known, root * targets)
     along = basis.T @ centred
-    penalties = PENALTIES * max(spectrum.sum(), _RANK_TOLERANCE)
+    penalties = penalties * max(spectrum.sum(), _RANK_TOLERANCE)
     kept = spectrum / (spectrum + penalties[:, None])
     residuals = centred - np.tensordot(basis, kept[:, :, None] * along, (1, 1)).swapaxes(0, 1)
-    errors = _left_out(residuals, basis, kept, np.sqrt(share), groups)
+    errors = _left_out(residuals, basis, kept, known, groups)
     # Rounding lets the largest of equally good penalties win, whatever the units are.
     losses = np.einsum("lik,lik->l", errors, errors) / max((centred**2).sum(), np.finfo(float).tiny)
     best = len(losses) - 1 - losses[::-1].round(12).argmin()
     dual = to_dual @ (along / (spectrum + penalties[best])[:, None])
-    return Ridge(dual, mean - mean_kernel @ dual, targets - errors[best] / root, penalties[best])
+    slopes = to_slopes @ (root * (targets - kernel @ dual))
+    return Ridge(dual, slopes[0], targets - errors[best] / root, penalties[best], slopes[1:])
 
 
-def _decomposed(kernel: Array, mean: Array, share: Array, root: Array) -> tuple[Array, ...]:
-    """Return the centred, weighted kernel's eigenvalues and vectors, and the vectors as duals."""
+def _beyond(known: Array, values: Array) -> Array:
+    return values - known @ (known.T @ values)
+
+
+def _decomposed(kernel: Array, known: Array, root: Array) -> tuple[Array, ...]:
+    """Return the eigenvalues and vectors of the kernel beyond ``known``, and their duals."""
     n_rows, n_landmarks = kernel.shape
+    left = _beyond(known, root * kernel)
     if n_rows == n_landmarks:
-        centred = kernel - mean - (mean - share @ mean)[:, None]
-        spectrum, basis = _positive_part(root * centred * root.T)
+        spectrum, basis = _positive_part(_beyond(known, root * left.T))
         return spectrum, basis, root * basis
     values, vectors = _positive_part(kernel[:n_landmarks])
     whitening = vectors / np.sqrt(values)
-    features = (root * (kernel - mean)) @ whitening
+    features = left @ whitening
     spectrum, turn = _positive_part(features.T @ features)
     return spectrum, features @ (turn / np.sqrt(spectrum)), whitening @ (turn * np.sqrt(spectrum))
 
@@ -62,16 +79,17 @@ def _positive_part(matrix: Array) -> tuple[Array, Array]:
 
 
 def _left_out(
-    residuals: Array, basis: Array, kept: Array, constant: Array, groups: Array | None
+    residuals: Array, basis: Array, kept: Array, known: Array, groups: Array | None
 ) -> Array:
     """Return (I - H_gg)^-1 e_g for each penalty and each group g, where H is the hat matrix."""
     if groups is None:
-        remaining = 1 - constant**2 - kept @ (basis**2).T
+        remaining = 1 - (known**2).sum(axis=1) - kept @ (basis**2).T
         return residuals / np.maximum(remaining, _RANK_TOLERANCE)[:, :, None]
     order = np.argsort(groups, kind="stable")
     starts = np.flatnonzero(earlier_equals(groups[order]) % _LARGEST_BLOCK == 0)
     sizes, errors = np.diff(starts, append=len(order)), np.empty_like(residuals)
-    basis, kept = np.column_stack([basis, constant]), np.column_stack([kept, np.ones(len(kept))])
+    basis = np.hstack([basis, known])
+    kept = np.hstack([kept, np.ones((len(kept), known.shape[1]))])
     for size in np.unique(sizes):
         rows = order[starts[sizes == size, None] + np.arange(size)]
         block = basis[rows]
