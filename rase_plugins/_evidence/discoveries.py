@@ -23,7 +23,7 @@ _MOST_TERMS = 100
 _N_STARTS = 10  # the search's leaders, of which some may matter only side by side
 _WARM_UP = 0.15  # sweeps that are not counted, as a share of those that are
 _STREAM = 1  # no block's key, and not the folds', has two numbers
-_ALIKE = 0.5  # the least correlation of a set's member with its first
+_ALIKE = 0.7  # the least correlation of a set's member with its first
 _CERTAIN = 0.99
 _LEAST_ADDED = 0.005
 

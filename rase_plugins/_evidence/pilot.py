@@ -17,6 +17,7 @@ from rase_plugins._evidence.working import WorkingRows
 _N_LEADERS = 8  # of a winner's features; all the triples of a large one would be too many
 _N_RIVALS = {2: 10, 3: 4}
 _MOST_PRODUCTS = 2 * 10**11  # every pair at 500 x 20,000, which takes a few seconds
+_N_BANDS = 5
 _CLOSE = 0.7
 
 
@@ -33,6 +34,7 @@ def pilot_model(
     rows = pool.rows.allowing_for(pool.functions([pool.term(at) for at in model.terms]))
     if rows.likeness > pool.rows.likeness:
         model = forward(pool := Pool(data, rows, features), most_terms)
+    pool.variances = _variances(model)
     left = model.residuals().T / np.sqrt(data.n_samples)
     nominated = [
         *_won_together(winners, features, 2, n_products),
@@ -57,6 +59,17 @@ def forward(pool: Pool, most_terms: int) -> Model:
     while (odds := model.log_odds(prior).round(3)).max() > 0 and model.add(int(odds.argmax())):
         pass
     return model
+
+
+def _variances(model: Model) -> Array:
+    """Return the squared residuals, averaged over rows with like fitted values, with mean 1."""
+    left, response = model.residuals(), model.pool.rows.response
+    variances = np.zeros(response.shape[1])
+    for squares, fitted in zip(left**2, (response - left).round(9), strict=True):
+        edges = np.quantile(fitted, np.arange(1, _N_BANDS) / _N_BANDS)
+        band = np.searchsorted(edges, fitted)
+        variances += np.bincount(band, squares)[band] / np.bincount(band)[band]
+    return variances / variances.mean() if variances.any() else variances + 1
 
 
 def _won_together(

@@ -34,6 +34,8 @@ class Pool:
         Each term's prior, apart from that of its features and of a single feature's shape.
     along : ndarray of shape (outputs, terms)
         The terms' products with the response.
+    variances : ndarray of shape (n,)
+        The rows' relative noise, by which products that are added from now on are judged.
     """
 
     def __init__(self, data: Data, rows: WorkingRows, features: Array) -> None:
@@ -48,6 +50,7 @@ class Pool:
         self.members = np.full((3, len(self.vectors)), -1)
         self.members[0] = features.repeat(N_SHAPES)
         self._later: dict[Term, int] = {}
+        self.variances = np.ones(data.n_samples)
         self._refresh()
         counts = {j: len(data.levels[j]) for j in set(features.tolist()).intersection(data.levels)}
         self._add(
@@ -70,6 +73,7 @@ class Pool:
             return False
         vectors = self.rows.prepared(self.functions(new))
         log_odds = np.log([odds[term] for term in new]) - self.rows.heavy_tails(vectors)
+        log_odds -= self.rows.uneven_noise(vectors, self.variances)
         members = [[*(feature for feature, _ in term), -1, -1][:3] for term in new]
         self._later |= {term: at for at, term in enumerate(new, len(self.vectors))}
         self.vectors = np.vstack([self.vectors, vectors], dtype=np.float32)

@@ -85,6 +85,13 @@ class WorkingRows:
             worst = np.maximum(worst, np.logaddexp(*sides) - np.log(2))
         return worst
 
+    def uneven_noise(self, vectors: Array, variances: Array) -> Array:
+        """Return the same for vectors that rest on the rows with most noise, of mean variance 1.
+
+        A product with a true feature does that, wherever the noise follows the outcome's mean.
+        """
+        return _DECISIVE_Z**2 / 2 * np.maximum(vectors**2 @ variances - 1, 0)
+
     @cached_property
     def _free_basis(self) -> Array:
         return orth(_unit(self._whitened(self.free)).T)
