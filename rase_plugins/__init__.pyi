@@ -4,6 +4,7 @@ from . import designs as designs
 from . import learners as learners
 from . import plotting as plotting
 from . import sampling as sampling
+from . import tasks as tasks
 from . import testing as testing
 from ._estimators.classifier import RaSEClassifier as RaSEClassifier
 from ._estimators.regressor import RaSERegressor as RaSERegressor

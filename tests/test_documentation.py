@@ -76,6 +76,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_names_everything_public():
     modules = rase, rase.learners, rase.criteria, rase.sampling, rase.plotting, rase.testing
+    modules += (rase.tasks,)
     reference = (ROOT / "docs/api.md").read_text()
     names = [name for module in modules for name in module.__all__]
     assert [name for name in names if not re.search(rf"`(rase\.)?{name}\b", reference)] == []

@@ -103,6 +103,10 @@ class Survival(Target):
         times, hazard = RiskSets.of(y, np.ones(len(y))).cumulative_hazard(0 * y[:, 0], y[:, 1])
         return (y[:, 0] - hazard[np.searchsorted(times, y[:, 1])]) / (y[:, 0].mean() or 1)
 
+    def scores(self, y: Array) -> Array:
+        """Return them as they are. Their ranks would follow whatever drives the censoring."""
+        return self.as_numbers(y)
+
     def direction(self, trends: Array) -> str:
         """Say which way the risk goes."""
         return "higher risk" if trends[0] > 0 else "lower risk"

@@ -16,6 +16,7 @@ from rase_core.naming import listed
 from rase_core.protocols.candidates import Candidates
 from rase_core.protocols.target import Method, Predictions, Target
 
+_FEWEST_ROWS = 5
 _SMALLEST_RESIDUAL = 1e-10  # relative to the response's variance, so that exact fits tie
 
 
@@ -102,6 +103,12 @@ class Classes(Target):
     def as_numbers(self, y: Array) -> Array:
         """Return the class indicators."""
         return np.eye(self.n_classes)[y]
+
+    def scores(self, y: Array) -> Array:
+        """Return the indicators. Tiny classes join the largest, lest they drown all evidence."""
+        counts = np.bincount(y, minlength=self.n_classes)
+        is_tiny = (counts < _FEWEST_ROWS) & ((counts >= _FEWEST_ROWS).sum() > 1)
+        return self.as_numbers(np.where(is_tiny[y], y[counts[y].argmax()], y))
 
     def direction(self, trends: Array) -> str:
         """Name the class that high values mark, or among several the one that stands out."""

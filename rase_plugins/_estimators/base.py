@@ -194,7 +194,7 @@ class SubspaceSearch(ObservedEstimator):
         if (is_copy := (first >= 0) & (first != np.arange(len(first)))).any():
             columns["pooled_eta"] = pooled_eta(self.eta_, first)
             columns["copy_of"] = pd.Series(names[first]).where(is_copy)
-        table = pd.DataFrame(columns).drop(index=getattr(self, "covariates_", []))
+        table = pd.DataFrame(columns).drop(index=self.covariates_)
         return table.sort_values("rank", kind="stable")
 
     def interaction_table(self) -> pd.DataFrame:

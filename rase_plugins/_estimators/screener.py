@@ -191,7 +191,7 @@ class RaSEScreener(SubspaceChooser):
         first = self.identical_to_
         eta = pooled_eta(self.history_[iteration].eta, first) * (first == np.arange(len(first)))
         count = _count(wanted, eta, self.selection_units_)
-        n_ranked = len(first) - len(getattr(self, "covariates_", ()))
+        n_ranked = len(first) - len(self.covariates_)
         return self.rankings_[iteration].argsort()[: min(count, n_ranked)]
 
     def _get_support_mask(self) -> Array:

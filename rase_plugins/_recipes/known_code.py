@@ -16,7 +16,7 @@ import rase_plugins
 
 OUR_PACKAGES = ("rase_plugins", "rase_builtins", "rase_core")
 SCORER = "sklearn.metrics.make_scorer"
-_OUR_MODULES = ("learners", "criteria", "sampling")
+_OUR_MODULES = ("learners", "criteria", "sampling", "tasks")
 _SKLEARN_MODULES = {
     f"sklearn.{name}"
     for name in (*sklearn.__all__, "feature_extraction.text", "gaussian_process.kernels")

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.linear_model import Ridge
@@ -36,10 +35,8 @@ def fit(X=X, y=Y, fit_params=None, **params):
         ({"y": np.array(["a", 1] * 20, object)}, "mixes text and numbers"),
         ({"y": X[:, 0]}, "continuous"),
         ({"X": np.where(X > 1.5, np.inf, X)}, "infinity in the columns"),
-        ({"X": FRAME.assign(sex=["f", "m"] * 20)}, "text .* 'sex'.*encode"),
-        ({"X": FRAME.assign(site=pd.Categorical(["a", "b"] * 20))}, "text .* 'site'"),
+        ({"X": FRAME.assign(sex=["f", "m"] * 20).to_numpy()}, "text .* columns \\d.*encode"),
         ({"X": FRAME.assign(seen=pd.Timestamp("2020-01-01"))}, "dates .* 'seen'"),
-        ({"X": pl.DataFrame({"a": X[:, 0], "sex": ["f", "m"] * 20})}, "text .* 'sex'"),
         ({"X": np.ones((40, 3))}, "Every column of X is constant"),
         ({"X": sparse.csr_array((40, 2**24))}, "Sparse X .* limited to"),
         ({"fit_params": {"groups": [1, 2]}}, "40 rows, but groups has 2"),

@@ -18,6 +18,7 @@ from rase_plugins.learners import KNN, LDA
 from rase_plugins.sampling import Hierarchical
 
 BUNDLED = [entry[:2] for entry in rase.list_plugins() if entry.origin.startswith("rase-plugins ")]
+BUNDLED = [(kind, name) for kind, name in BUNDLED if kind != "task"]
 
 
 @pytest.mark.parametrize(("kind", "name"), BUNDLED)

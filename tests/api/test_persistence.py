@@ -86,6 +86,7 @@ def unzipped(path):
 
 def assert_same(a, b):
     """Compare values, types and write flags, down to other libraries' objects."""
+    a, b = (getattr(one, "found", one) for one in (a, b))  # effects are found on demand
     assert type(a) is type(b)
     if isinstance(a, np.ndarray):
         np.testing.assert_array_equal(a, b, strict=True)
@@ -144,7 +145,7 @@ def test_every_learner_comes_back_whole(name, task, path):
 
 @pytest.mark.parametrize("entry", PLUGINS, ids=lambda entry: entry.name)
 def test_every_bundled_object_can_be_a_parameter(entry, path):
-    model = rase.RaSEClassifier(**{entry.kind: entry.value})
+    model = rase.RaSEScreener(**{entry.kind: entry.value})
     assert_same(model, reloaded(model, path))
 
 

@@ -126,7 +126,9 @@ def test_a_member_that_is_not_finite_has_no_say():
 
 
 @pytest.mark.parametrize(
-    "learner", [entry.value for entry in rase.list_plugins() if entry.kind == "learner"], ids=repr
+    "learner",
+    [e.value for e in rase.list_plugins() if e.kind == "learner" and e.name != "cox"],
+    ids=repr,
 )
 def test_every_learner_takes_gaps(learner):
     X, y = classes(160, 5, shift=3)

@@ -17,7 +17,8 @@ PARAMETRIC += ["LogisticRegression", "Ridge"]
 NEED_PARAMETERS = ["ric", "nric", "aic", "bic", "ebic"]
 NEED_CLASSES = ["ric", "nric", "auc"]
 OBJECTS = {"LogisticRegression": LogisticRegression(), "SVC": SVC(), "Ridge": Ridge()}
-CLASSIFIERS = [n for n in [*BY_KIND["learner"], *OBJECTS] if n not in ("linear", "Ridge")]
+NO_CLASSES = ("linear", "poisson", "cox", "Ridge")
+CLASSIFIERS = [name for name in [*BY_KIND["learner"], *OBJECTS] if name not in NO_CLASSES]
 REGRESSORS = ["linear", "additive", "knn", "tree", "xgboost", "svm", "random_forest", "Ridge"]
 CASES = [(name, k) for name in CLASSIFIERS for k in (2, 3)] + [(name, 0) for name in REGRESSORS]
 

@@ -70,12 +70,16 @@ def upgrade_search(params: dict[str, Any], attributes: dict[str, Any]) -> dict[s
         attributes["_ensemble"] = _ensemble(attributes, refusers, "soft" if is_soft else "hard")
         by_row = "oob_decision_function_" if "classes_" in attributes else "oob_prediction_"
         attributes |= {by_row: None, "blend_": {"members": 1.0}, "dense_share_": 0.0}
+    if "classes_" not in attributes:
+        attributes["task_"] = "regression"
     old = attributes["_state"]
     attributes |= {
         "history_": history,
         "ranking_": history[-1].ranking,
         "eta_standard_error_": np.sqrt(eta * (1 - eta) / len(attributes["subspaces_"])),
         "identical_to_": np.arange(len(eta)),
+        "covariates_": np.zeros(0, int),
+        "categories_": {},
         "record_": replace(record, spec=_settled(params | newer, record)),
         "_state": State([old.lineage, *old.held_out], history, [], old.evidence),
         "_automatic": _automatic(attributes, record.params),
