@@ -208,3 +208,10 @@ def test_the_display_marks_the_cut_off(selector):
     assert display.line_.get_xdata()[0] == 0.1
     assert (display.dots_.get_facecolors()[:, 3] > 0).tolist() == [True] * 5 + [False] * 3
     plt.close(display.figure_)
+
+
+def test_a_class_of_one_row_hides_no_discovery():
+    X, y = mixed()
+    labels = np.where(y > np.median(y), "high", "low")
+    labels[0] = "odd"
+    assert {0, 10} <= set(rase.RaSESelector(**SHORT).fit(X, labels).get_support(True))

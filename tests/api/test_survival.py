@@ -191,3 +191,14 @@ def test_it_is_saved_and_resumed_whole(tmp_path):
         np.testing.assert_array_equal(
             other.predict_survival_function(NEW), model.predict_survival_function(NEW)
         )
+
+
+def test_a_feature_that_drives_only_the_censoring_is_not_selected():
+    rng = np.random.default_rng(0)
+    genes = rng.normal(size=(400, 10))
+    times, ends = (
+        rng.exponential(np.exp(genes[:, 0])),
+        rng.exponential(0.2 * np.exp(2 * genes[:, 1])),
+    )
+    y = Surv.from_arrays(times < ends, np.minimum(times, ends))
+    assert rase.RaSESelector(**SMALL).fit(genes, y).get_support(True).tolist() == [0]

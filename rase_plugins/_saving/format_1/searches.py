@@ -70,8 +70,6 @@ def upgrade_search(params: dict[str, Any], attributes: dict[str, Any]) -> dict[s
         attributes["_ensemble"] = _ensemble(attributes, refusers, "soft" if is_soft else "hard")
         by_row = "oob_decision_function_" if "classes_" in attributes else "oob_prediction_"
         attributes |= {by_row: None, "blend_": {"members": 1.0}, "dense_share_": 0.0}
-    if "classes_" not in attributes:
-        attributes["task_"] = "regression"
     old = attributes["_state"]
     attributes |= {
         "history_": history,
@@ -84,6 +82,8 @@ def upgrade_search(params: dict[str, Any], attributes: dict[str, Any]) -> dict[s
         "_state": State([old.lineage, *old.held_out], history, [], old.evidence),
         "_automatic": _automatic(attributes, record.params),
     }
+    if "classes_" not in attributes:
+        attributes["task_"] = "regression"
     return newer
 
 
