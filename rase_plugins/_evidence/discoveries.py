@@ -16,6 +16,7 @@ from rase_core.protocols.data import Data
 from rase_plugins._evidence.pilot import pilot_model
 from rase_plugins._evidence.pool import Pool
 from rase_plugins._evidence.sampler import Chain
+from rase_plugins._recipes.defaults import PLAIN, for_task
 
 N_CHAINS = 4
 _N_PRODUCTS = 100
@@ -46,8 +47,9 @@ def weigh(
     features, last = np.sort(data.twin[recipe.support]), state.history[-1]
     winners = [data.twin[winner] for winner in state.rounds[-1].members.batch]
     leaders = np.argsort(np.asarray(last.ranking))[:_N_STARTS]
+    plain = for_task(PLAIN, data.target)
     with threadpool_limits(1, "blas"):  # or the draws would depend on the number of threads
-        pilot = pilot_model(data, features, winners, _N_PRODUCTS, _MOST_TERMS)
+        pilot = pilot_model(data, features, winners, plain, _N_PRODUCTS, _MOST_TERMS)
         pool = pilot.pool
         start = [*pilot.terms, *pool.lines(leaders[np.isin(leaders, features)]).tolist()]
         draws = _posterior_draws(

@@ -72,7 +72,7 @@ class PendingEffects:
         position = np.full(len(self._twin) + 1, -1)
         position[features] = every
         winners = [position[self._twin[winner]] for winner in self._winners]
-        model = pilot_model(self._data, every, winners, _N_PRODUCTS, _MOST_TERMS)
+        model = pilot_model(self._data, every, winners, self._plain, _N_PRODUCTS, _MOST_TERMS)
         pairs, strengths, p_values = interactions(model, self._plain, self._n_rivals)
         return Effects(features, directions(model, pairs), features[pairs], strengths, p_values)
 

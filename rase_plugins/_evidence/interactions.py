@@ -7,11 +7,9 @@ import numpy as np
 from scipy.stats import chi2
 
 from rase_core.arrays import Array
-from rase_core.protocols.batch import Batch
-from rase_core.protocols.candidates import Candidates, Folds
-from rase_core.protocols.column_rules import standardised
 from rase_core.protocols.learner import Learner
 from rase_plugins._evidence.model import Model
+from rase_plugins._evidence.own_scale import deviance_gains
 from rase_plugins._evidence.shapes import functions_of, shapes_of
 
 LEVEL = 0.01
@@ -49,25 +47,9 @@ def interactions(model: Model, plain: Learner | None, n_features: int) -> tuple[
 
 
 def _deviance_gain(rest: Model, own: list[int], pair: tuple[int, ...], plain: Learner) -> float:
-    """Return what the products gain on the outcome's own scale, beside curves of both features.
-
-    Least squares on class indicators, or on ranks, would take an additive truth for an interaction.
-    """
+    """Return what the products gain on the outcome's own scale, beside curves of both features."""
     pool, data, features = rest.pool, rest.pool.data, np.array(pair)
-    shapes = shapes_of(data, features)
-    columns = standardised(
-        np.vstack(
-            [
-                pool.functions([pool.term(at) for at in rest.terms]),
-                functions_of(data, np.append(features, data.covariates)),
-                shapes[:, 0] ** 2,
-                shapes[:, 0] ** 3,
-                data.under("clip").take(features).T,
-                pool.functions([pool.term(at) for at in own]),
-            ]
-        )
-    )
-    every = np.arange(len(columns))
-    wide, batch = data.with_columns(columns), Batch.join([every[: -len(own)], every], [0, 0])
-    without, whole = Candidates(plain, wide, batch, Folds(wide, 0)).deviance()
-    return (without - whole) * max(pool.rows.n_independent - len(columns), 0) / data.n_samples
+    lines = shapes_of(data, features)[:, 0]
+    curves = functions_of(data, features), lines**2, lines**3, data.under("clip").take(features).T
+    others, products = (pool.functions(list(map(pool.term, at))) for at in (rest.terms, own))
+    return deviance_gains(pool, plain, [others, *curves], [products])[0]

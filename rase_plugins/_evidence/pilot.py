@@ -9,7 +9,9 @@ import numpy as np
 from rase_core.arrays import Array
 from rase_core.protocols.association import best_pairs
 from rase_core.protocols.data import Data
+from rase_core.protocols.learner import Learner
 from rase_plugins._evidence.model import Model
+from rase_plugins._evidence.own_scale import discount_products
 from rase_plugins._evidence.pool import Pool
 from rase_plugins._evidence.priors import SHAPES, G, prior_of
 from rase_plugins._evidence.working import WorkingRows
@@ -22,12 +24,18 @@ _CLOSE = 0.7
 
 
 def pilot_model(
-    data: Data, features: Array, winners: Sequence[Array], n_products: int, most_terms: int
+    data: Data,
+    features: Array,
+    winners: Sequence[Array],
+    plain: Learner | None,
+    n_products: int,
+    most_terms: int,
 ) -> Model:
     """Return a model on a pool that holds the increasing ``features``, and their best products.
 
     Those are the pairs and triples that won together most often, the pairs that go best with what
     the single features leave, and the same with close neighbours in the place of their features.
+    ``plain`` is the outcome's usual linear model.
     """
     pool = Pool(data, WorkingRows.of(data), features)
     model = forward(pool, most_terms)
@@ -46,11 +54,16 @@ def pilot_model(
         ),
         *combinations(model.features[: n_products // 4], 2),
     ]
-    pool.add_products(nominated)
-    model = forward(pool, most_terms)
-    if pool.add_products(_with_neighbours(model)):
-        model = forward(pool, most_terms)
-    return model
+    singles = model.terms
+
+    def offer(products: Iterable[Sequence[int]]) -> Model:
+        start = len(pool.vectors)
+        pool.add_products(products)
+        if plain and "regression" not in plain.tasks:  # or it is least squares again
+            discount_products(pool, singles, start, plain)
+        return forward(pool, most_terms)
+
+    return offer(_with_neighbours(offer(nominated)))
 
 
 def forward(pool: Pool, most_terms: int) -> Model:

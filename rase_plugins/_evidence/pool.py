@@ -57,20 +57,20 @@ class Pool:
             {((j, N_SHAPES + k),): 1 / n for j, n in counts.items() for k in range(n) if n > 2}
         )
 
-    def add_products(self, combinations: Iterable[Sequence[int]]) -> bool:
-        """Add the products of lines, and for pairs of bends too. Return whether any is new."""
+    def add_products(self, combinations: Iterable[Sequence[int]]) -> None:
+        """Add the products of lines, and for pairs of bends too, that are not there yet."""
         terms = {
             tuple(zip(sorted(map(int, features)), shapes, strict=True))
             for features in combinations
             for shapes in product(range(2 if len(features) == 2 else 1), repeat=len(features))
         }
-        return self._add(
+        self._add(
             {t: _PRODUCT_ODDS[len(t)] * _CURVED_FACTOR ** sum(s for _, s in t) for t in terms}
         )
 
-    def _add(self, odds: dict[Term, float]) -> bool:
+    def _add(self, odds: dict[Term, float]) -> None:
         if not (new := sorted(odds.keys() - self._later.keys())):
-            return False
+            return
         vectors = self.rows.prepared(self.functions(new))
         log_odds = np.log([odds[term] for term in new]) - self.rows.heavy_tails(vectors)
         log_odds -= self.rows.uneven_noise(vectors, self.variances)
@@ -80,7 +80,6 @@ class Pool:
         self.log_odds = np.append(self.log_odds, log_odds)
         self.members = np.hstack([self.members, np.transpose(members)])
         self._refresh()
-        return True
 
     def functions(self, terms: Sequence[Term]) -> Array:
         """Return the terms' values for each row, before the rows are prepared."""
