@@ -12,6 +12,7 @@ import rase_plugins as rase
 class Fraction(rase.Target):
     task = "fraction"
     special_case_of = "regression"  # so it has that task's learners and defaults
+    error_name = "Mean absolute error"
 
     def encode(self, y, name):
         values = super().encode(y, name)

@@ -5,16 +5,20 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
 from sklearn.base import is_classifier
-from sklearn.metrics import mean_squared_error, zero_one_loss
+from sklearn.metrics import zero_one_loss
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from rase_builtins.mlflow.destination import destination_of
 from rase_builtins.mlflow.tracker import MLflowTracker
+from rase_builtins.survival import Survival
+from rase_builtins.targets import Numbers
+from rase_core.protocols.target import Predictions
 from rase_plugins._estimators.observed import ObservedEstimator
-from rase_plugins._estimators.survival import RaSESurvival
+from rase_plugins._estimators.predictor import SubspacePredictor
+from rase_plugins._inputs.labels import check_exposure, check_outcome, read_outcome
 
 __all__ = ["MLflowTracker", "log_history", "log_test_error"]
 
@@ -80,7 +84,7 @@ def log_history(
 
 
 def log_test_error(
-    model: Any, X: ArrayLike, y: ArrayLike, *, tracking_uri: str | None = None
+    model: Any, X: Any, y: Any, *, exposure: Any = None, tracking_uri: str | None = None
 ) -> float:
     """Measure a model's error on test data, and add it to the model's run as ``test_error``.
 
@@ -89,10 +93,12 @@ def log_test_error(
     Parameters
     ----------
     model : estimator
-        A fitted classifier or regressor of this library, or a pipeline or a search that holds
+        A fitted estimator of this library that predicts, or a pipeline or a search that holds
         one of its estimators.
     X, y : array-like
         The test data.
+    exposure : array-like, optional
+        Their exposure, if the fit had one. The error is then that of the rates.
     tracking_uri : str, optional
         The store that holds the run. It is needed only if another process made the run, in a
         store that is neither the tracker's nor the current one.
@@ -105,14 +111,29 @@ def log_test_error(
     tracked = _tracked_part(model)
     if not hasattr(model, "predict"):
         raise TypeError(f"{type(tracked).__name__} does not predict, so it has no test error.")
-    loss = zero_one_loss if is_classifier(model) else mean_squared_error
-    is_survival = isinstance(tracked, RaSESurvival)
-    test_error = float(1 - model.score(X, y) if is_survival else loss(y, model.predict(X)))
+    test_error = _test_error(model, tracked, X, y, exposure)
     if tracked.run_id_ is not None:
         _log_test_error(tracked, test_error, tracking_uri)
     elif tracked.tracking and not destination_of(tracked).is_switched_off:
         warnings.warn("The model has no run. Call log_history(model) first.", stacklevel=2)
     return test_error
+
+
+def _test_error(model: Any, tracked: Any, X: Any, y: Any, exposure: Any) -> float:
+    """Measure the error as the fit's own kind of outcome does."""
+    predictions = model.predict(X)
+    if is_classifier(model):
+        return float(zero_one_loss(y, predictions))
+    read = read_outcome(y, len(predictions))
+    plain = Survival() if read.ndim == 2 else Numbers()  # for a step that only chose the columns
+    target = tracked._ensemble.target if isinstance(tracked, SubspacePredictor) else plain
+    if (exposure is None) != (getattr(target, "mean_exposure", None) is None):
+        raise ValueError("Pass an exposure if the model was fitted with one, and only then.")
+    coded, weights = target.encode(check_outcome(read, type(target)), "y"), np.ones(len(read))
+    if exposure is not None:
+        weights = check_exposure(exposure, len(read))
+        coded = coded / weights
+    return target.error(Predictions(np.ravel(predictions), coded, weights))
 
 
 def _log_test_error(model: Any, test_error: float, tracking_uri: str | None) -> None:

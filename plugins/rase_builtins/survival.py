@@ -57,6 +57,8 @@ class Survival(Target):
 
     task = "survival"
     n_columns = 2
+    members_prior = 0.15  # real cohorts have few events, and many weak genes
+    error_name = "1 - Harrell's C"
     metrics = (("c_index", Metric(discordance)), ("partial_likelihood", Metric(partial_likelihood)))
 
     @classmethod
@@ -120,6 +122,16 @@ class Survival(Target):
         """Return each row's part of the partial likelihood."""
         risks, y, weights = predictions
         return RiskSets.of(y, weights).losses(_best_slope(predictions) * risks[None])[0]
+
+    def shares(self, parts: list[Predictions], prior: Array) -> Array:
+        """Stack the parts on one scale, since ridge shrinks its risks and Cox's model does not."""
+        spreads = np.array([part.values.std() or 1.0 for part in parts])
+        risks = [(p.values - p.values.mean()) / s for p, s in zip(parts, spreads, strict=True)]
+        _, y, weights = parts[0]
+        slope = max(np.mean(self.as_numbers(y) * risk) for risk in risks)
+        scaled = [Predictions(max(slope, 0) * risk, y, weights) for risk in risks]
+        shares = super().shares(scaled, prior) / spreads
+        return shares / shares.sum()
 
     def threshold(
         self, rule: Any, training: Callable[[], Predictions], held_out: Predictions | None

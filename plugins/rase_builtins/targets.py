@@ -70,6 +70,7 @@ class Classes(Target):
 
     labels: Array
     task = "classification"
+    error_name = "Error rate"
     methods = ("predict", "predict_proba", "predict_log_proba")
 
     @property

@@ -41,11 +41,11 @@ BLENDS = {
         *_BLEND,
         KernelRidge(emphasis="eta", n_landmarks=250, robust="normal"),
     ],
-    # Few events cannot choose a penalty, so the one that does must earn its share.
+    # Few events cannot choose a penalty, and a light one must earn its share.
     "survival": {
         KernelRidge(gamma=0.5, limit=1.0, penalty=0.3): 10,
         KernelRidge(gamma=0.5, limit=1.0, emphasis="association", penalty=0.3): 10,
-        KernelRidge("linear"): 1,
+        KernelRidge("linear", penalty=0.002): 1,
     },
 }
 # The usual linear model of each outcome, on whose scale an interaction must show.

@@ -107,6 +107,7 @@ def resolve(
         reports_held_out=spelt.get("oob_score", False),
         ranks_all=rules.is_screening,
         blend=blend,
+        members_prior=data.target.members_prior,
         support=_support(distribution, data),
     )
     refuse_too_much(recipe, data, n_rows)

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import is_classifier
 
 from rase_plugins.plotting._display import Display, best_features, fitted
 
@@ -16,6 +15,7 @@ _ERRORS = {
     "training_error": "training",
     "oob_error": "out of bag",
     "validation_error": "validation",
+    "covariates_error": "covariates alone",
 }
 # Each lap of the ten default colours gets its own marker or hatch.
 _N_COLOURS = 10
@@ -165,7 +165,7 @@ class ErrorDisplay(_RoundsDisplay):
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: "Axes | None" = None, **style: Any) -> Self:
-        """Plot the errors that a classifier or regressor measured. The rest is as in `plot`."""
+        """Plot the errors that a fit measured. The rest is as in `plot`."""
         history = fitted(estimator).history_
         errors = {
             name: [result.metrics.get(key, np.nan) for result in history]
@@ -174,8 +174,7 @@ class ErrorDisplay(_RoundsDisplay):
         }
         if not errors:
             raise ValueError(f"A {type(estimator).__name__} does not predict, so has no errors.")
-        quantity = "Error rate" if is_classifier(estimator) else "Mean squared error"
-        return cls(errors, quantity).plot(ax, **style)
+        return cls(errors, estimator._ensemble.target.error_name).plot(ax, **style)
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> Self:
         """Draw on ``ax`` or on a new figure. ``style`` holds properties of the lines."""

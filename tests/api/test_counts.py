@@ -106,3 +106,11 @@ def test_a_plugin_adds_a_kind_of_outcome(task, tmp_path):
     assert rase.RaSESelector(**options).fit(X[:200], y).get_support(True).tolist() == [0]
     rase.save(model.set_params(plugins=None, task="capped"), tmp_path / "model.rase")
     np.testing.assert_array_equal(rase.load(tmp_path / "model.rase").predict(X), model.predict(X))
+
+
+def test_the_test_error_is_that_of_the_rates():
+    model = rase.RaSERegressor("poisson", **SMALL).fit(X, EXPOSED, exposure=EXPOSURE)
+    expected = np.average((model.predict(X) - EXPOSED / EXPOSURE) ** 2, weights=EXPOSURE)
+    assert rase.log_test_error(model, X, EXPOSED, exposure=EXPOSURE) == pytest.approx(expected)
+    with pytest.raises(ValueError, match="Pass an exposure"):
+        rase.log_test_error(model, X, EXPOSED)

@@ -202,3 +202,19 @@ def test_a_feature_that_drives_only_the_censoring_is_not_selected():
     )
     y = Surv.from_arrays(times < ends, np.minimum(times, ends))
     assert rase.RaSESelector(**SMALL).fit(genes, y).get_support(True).tolist() == [0]
+
+
+def test_members_of_scikit_survival_are_saved_once_they_are_trusted(tmp_path):
+    learner = linear_model.CoxPHSurvivalAnalysis()
+    model = rase.RaSESurvival(learner, n_estimators=5, n_candidates=2, n_iter=0).fit(X, Y)
+    rase.save(model, path := tmp_path / "model.rase")
+    trusted = [type(learner), linear_model.coxph.BreslowEstimator, "sksurv.functions.StepFunction"]
+    np.testing.assert_array_equal(rase.load(path, trusted).predict(NEW), model.predict(NEW))
+
+
+def test_the_plot_of_errors_names_its_quantity(model):
+    import matplotlib.pyplot as plt
+
+    display = rase.plotting.ErrorDisplay.from_estimator(model)
+    assert display.ax_.get_ylabel() == "1 - Harrell's C"
+    plt.close(display.figure_)

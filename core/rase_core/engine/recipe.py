@@ -68,6 +68,8 @@ class Recipe:
         Whether to order even the features that never win.
     blend : sequence of NamedLearner
         The learners that are fitted to the whole table.
+    members_prior : float
+        The members' share beside those learners, before there is any evidence.
     support : ndarray
         The distinct columns that the distribution may draw. Nothing else uses any other.
     """
@@ -88,6 +90,7 @@ class Recipe:
     reports_held_out: bool = False
     ranks_all: bool = False
     blend: Sequence[NamedLearner] = ()
+    members_prior: float = 0.5
     support: Array = field(default_factory=lambda: np.zeros(0, int))
 
     @property
@@ -102,8 +105,9 @@ class Recipe:
 
     @property
     def blend_prior(self) -> Array:
-        """Their shares before there is any evidence. The members have as much as the rest."""
-        weights = np.array([1, *(part.prior for part in self.blend)])
+        """Their shares before there is any evidence."""
+        weights = np.array([self.members_prior, *(part.prior for part in self.blend)])
+        weights[1:] *= 1 - self.members_prior
         return frozen(weights / weights.sum())
 
     @property
