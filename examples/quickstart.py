@@ -1,33 +1,35 @@
-"""Classify the breast cancer table, hidden among 500 noise columns, and log the fit to MLflow."""
+"""Find two genes among 2,000 that tell the classes apart only together. The data are simulated."""
 
 import sys
 from pathlib import Path
 
-import numpy as np
+import matplotlib.pyplot as plt
 import pandas as pd
-from sklearn.datasets import load_breast_cancer
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import train_test_split
 
 import rase_plugins as rase
 
-cancer = load_breast_cancer(as_frame=True)
-noise = np.random.default_rng(0).normal(size=(len(cancer.data), 500))
-X = cancer.data.join(pd.DataFrame(noise).add_prefix("noise "))
-y = cancer.target_names[cancer.target]
-X_train, X_test, y_train, y_test = train_test_split(
-    X, y, train_size=200, stratify=y, random_state=0
-)
+X, y, _ = rase.datasets.make_gaussian_xor(1200, random_state=0)
+X = pd.DataFrame(X).add_prefix("gene ")
+X_train, X_test, y_train, y_test = X[:200], X[200:], y[:200], y[200:]
 
 print(f"Fitting X of shape {X_train.shape}. The first run compiles the kernels.")
 model = rase.RaSEClassifier(n_jobs=-1, random_state=0).fit(X_train, y_train)
 forest = RandomForestClassifier(500, random_state=0).fit(X_train, y_train)
-
 print(f"\nTest error of RaSE:            {1 - model.score(X_test, y_test):.1%}")
 print(f"Test error of a random forest: {1 - forest.score(X_test, y_test):.1%}")
-print("\nTop features:")
-print(model.ranking_table().head(8)[["feature", "eta"]].to_string(index=False))
-print("\nzeta:", ", ".join(f"{name} {share:.2f}" for name, share in model.zeta_.items()))
+
+selector = rase.RaSESelector(fdr=0.1, n_jobs=-1, random_state=0).fit(X_train, y_train)
+print("\nSelected at a false discovery rate of 10%:")
+print(selector.selection_table().to_string(index=False))
+
+figure, (left, right) = plt.subplots(1, 2, figsize=(9, 3.2), layout="constrained")
+rase.plotting.QValueDisplay.from_estimator(selector, n_features=10, ax=left)
+first, second = selector.interaction_table().loc[0, ["feature_1", "feature_2"]]
+right.scatter(X_train[first], X_train[second], c=y_train, cmap="coolwarm", s=12)
+right.set(xlabel=first, ylabel=second, title="Neither tells the classes apart alone")
+figure.savefig("quickstart.png", dpi=90)
+print("\nThe figure is in quickstart.png.")
 
 if model.run_id_:
     rase.log_test_error(model, X_test, y_test)

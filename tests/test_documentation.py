@@ -63,8 +63,8 @@ def test_example(script, project):
 def test_quickstart(tmp_path):
     printed = run(tmp_path, ROOT / "examples/quickstart.py")
     ours, forest = map(float, re.findall(r"Test error .* ([\d.]+)%", printed))
-    assert ours < forest
-    assert all(part in printed for part in ("worst", "zeta: lda", "mlflow ui"))
+    assert ours < 15 < 35 < forest
+    assert all(part in printed for part in ("gene 0 ", "gene 1 ", "mlflow ui"))
     assert (tmp_path / "mlflow.db").exists()
 
 

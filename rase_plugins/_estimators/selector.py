@@ -31,7 +31,7 @@ class RaSESelector(SubspaceChooser):
     The search nominates features, and combinations of them. P_j is then the posterior probability
     that feature j is in the outcome's model, as a line, a curve or a factor of a product, with
     every other column as its rival. So q_j is the expected share of false features in the list that
-    ends with j. A feature with P_j <= 1/2 is never selected.
+    ends with j. If P_j <= 1/2, or a near-copy is j's rival, then q_j is 1 - P_j.
 
     Parameters
     ----------
@@ -145,7 +145,7 @@ class RaSESelector(SubspaceChooser):
             self.n_jobs,
             lambda done: reporter.progress_after(done, N_CHAINS),
         )
-        self.probabilities_, self.q_values_ = probabilities, q_values(probabilities)
+        self.probabilities_, self.q_values_ = probabilities, q_values(probabilities, sets)
         self.sets_ = [one.members for one in sets]
         self.set_probabilities_ = np.array([one.probability for one in sets])
         names, order = feature_names(self), self._by_evidence()

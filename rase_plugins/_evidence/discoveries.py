@@ -87,15 +87,18 @@ def _posterior_draws(
     return csc_array((np.ones(len(rows)), (rows, np.concatenate(draws))), shape)
 
 
-def q_values(probabilities: Array) -> Array:
+def q_values(probabilities: Array, sets: Sequence[FeatureSet] = ()) -> Array:
     """Return the expected share of false features, among each and all that are as likely.
 
-    A feature that is more likely false than true gets its own chance of that, so that it never
-    rides in on the certainty of others.
+    A feature that is more likely false than true, or that has a near-copy for a rival, gets its own
+    chance of being false. So it never rides in on the certainty of others.
     """
     errors, at, counts = np.unique(1 - probabilities, return_inverse=True, return_counts=True)
     running = (errors * counts).cumsum() / counts.cumsum()
-    return np.where(errors < 0.5, running, errors)[at]
+    stands_alone = probabilities <= 0.5
+    for members, _ in sets:
+        stands_alone[members] = True
+    return np.where(stands_alone, errors[at], running[at])
 
 
 def feature_sets(pool: Pool, draws: csc_array, probabilities: Array) -> list[FeatureSet]:

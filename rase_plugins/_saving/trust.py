@@ -19,6 +19,7 @@ from rase_plugins._recipes.known_code import OUR_PACKAGES, known_name, package_o
 # What scikit-learn's estimators and containers are made of. They hold data and nothing else.
 _SKLEARN_PARTS = (
     "builtins.range",
+    "numpy.dtype",
     "numpy.mean",
     "sklearn.calibration._CalibratedClassifier",
     "sklearn.calibration._SigmoidCalibration",

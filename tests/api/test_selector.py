@@ -215,3 +215,11 @@ def test_a_class_of_one_row_hides_no_discovery():
     labels = np.where(y > np.median(y), "high", "low")
     labels[0] = "odd"
     assert {0, 10} <= set(rase.RaSESelector(**SHORT).fit(X, labels).get_support(True))
+
+
+def test_one_of_two_near_copies_does_not_ride_in_on_sure_features():
+    X, y = mixed()
+    X["g1"] = X.g0 + 1e-3 * X.g1
+    selector = rase.RaSESelector(fdr=0.2, **SHORT).fit(X, y)
+    assert selector.get_support(True).tolist() == [10, 20, 30, 40]
+    assert sorted(selector.set_table().features[0]) == ["g0", "g1"]
