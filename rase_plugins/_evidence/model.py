@@ -23,7 +23,8 @@ class Model:
         n_slots, width = int(min(pool.rows.n_independent / 3, most_terms)), count + -count % DOUBLES
         n_cached = min(count, _CACHED_VALUES // count + 1)
         spare, along = np.zeros(width), np.zeros((n_outputs, width))
-        spare[:count], along[:, :count] = (pool.vectors**2).sum(axis=1), pool.along
+        spare[:count] = np.einsum("ji,ji->j", pool.vectors, pool.vectors)
+        along[:, :count] = pool.along
         self.pool = pool
         self.fit = Fit(
             vectors=pool.vectors,

@@ -21,8 +21,7 @@ class WorkingRows:
     """Rows with their weights and their groups' likeness taken out, and then the free columns.
 
     ``outcome`` and ``free`` hold a vector of n values in each row, the latter orthonormal.
-    ``likeness`` is the
-    correlation between two rows of one group.
+    ``likeness`` is the correlation between two rows of one group.
     """
 
     outcome: Array
