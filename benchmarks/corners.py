@@ -13,6 +13,7 @@ from multiprocessing import get_context
 import numpy as np
 import pandas as pd
 import problems
+from scipy import sparse
 from sklearn.base import clone
 from sklearn.svm import SVC
 
@@ -121,15 +122,20 @@ def slow_learners(_):
     print(f"the adapter takes {ours / own:.2f}x the estimator's own time")
 
 
-def _measure(estimator, shape, folder):
-    if folder:
-        X, y = problems.load("rat", folder)
+def _measure(estimator, shape, source):
+    rng = np.random.default_rng(0)
+    if source == "sparse":
+        X = sparse.random_array(shape, density=0.01, format="csr", random_state=rng)
+        X.data = np.ceil(rng.lognormal(size=X.nnz))
+        y = X[:, :200].sum(axis=1) > X[:, 200:400].sum(axis=1)
+    elif source:
+        X, y = problems.load("rat", source)
     else:
-        rng = np.random.default_rng(0)
         X = rng.standard_normal(shape)
         y = X[:, 0] + X[:, 1] + rng.standard_normal(len(X)) > 0
     taken = fit_seconds(estimator, X, y)
-    return X.shape, X.nbytes / 1e6, taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
+    size = 8 * X.shape[0] * X.shape[1] / 1e6
+    return X.shape, size, taken, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3
 
 
 def growth(options):
@@ -138,6 +144,7 @@ def growth(options):
     cases = [
         ("default", rase.RaSEClassifier(n_iter=2), (200, 20_000), None),
         ("default", rase.RaSEClassifier(n_iter=2), (200, 200_000), None),
+        ("default, 1% nonzero", rase.RaSEClassifier(n_iter=2), (20_000, 20_000), "sparse"),
         ("lda", published("lda", 1), (200, 20_000), None),
         ("lda", published("lda", 1), (200, 200_000), None),
         ("knn, 4 candidates", published("knn", n_estimators=2, n_candidates=2), (20_000, 50), None),
@@ -156,7 +163,7 @@ def growth(options):
     for label, *case in cases:
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
             shape, size, taken, peak = pool.submit(_measure, *case).result()
-        print(f"{label} at {shape} (X is {size:.0f} MB): {taken:.2f} s, peak {peak:.0f} MB")
+        print(f"{label} at {shape} (dense, X is {size:.0f} MB): {taken:.2f} s, peak {peak:.0f} MB")
 
 
 def start_up(_):

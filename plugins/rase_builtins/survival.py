@@ -57,7 +57,6 @@ class Survival(Target):
 
     task = "survival"
     n_columns = 2
-    members_prior = 0.15  # real cohorts have few events, and many weak genes
     error_name = "1 - Harrell's C"
     metrics = (("c_index", Metric(discordance)), ("partial_likelihood", Metric(partial_likelihood)))
 
@@ -128,7 +127,7 @@ class Survival(Target):
         spreads = np.array([part.values.std() or 1.0 for part in parts])
         risks = [(p.values - p.values.mean()) / s for p, s in zip(parts, spreads, strict=True)]
         _, y, weights = parts[0]
-        slope = max(np.mean(self.as_numbers(y) * risk) for risk in risks)
+        slope = (np.array(risks) * self.as_numbers(y)).mean(axis=1).max()
         scaled = [Predictions(max(slope, 0) * risk, y, weights) for risk in risks]
         shares = super().shares(scaled, prior) / spreads
         return shares / shares.sum()

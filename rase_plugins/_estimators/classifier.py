@@ -80,7 +80,8 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
     blend : bool, str, Learner, estimator, list, dict or None, default="auto"
         Learners that are fitted to the whole table, and mixed with the members' mean in the shares
         that predict best out of bag. True is a few `KernelRidge` models; False or None is none.
-        "auto" is True if ``learner`` is "auto" and the distribution has a ``support``.
+        "auto" is True if ``learner`` is "auto" and the distribution has a ``support``. A dict
+        gives the shares before any evidence. The members have half, unless "members" is a key.
     oob_score : bool or "auto", default="auto"
         Whether to report the out-of-bag error and predictions. It never changes the model. With
         one lineage it doubles the time, and "auto" is off if nothing else needs folds.

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import prod
 from numbers import Integral
 from typing import Any, Self
 
@@ -23,8 +24,8 @@ from rase_builtins.mlflow.destination import (
 from rase_builtins.mlflow.tracker import MLflowTracker
 from rase_builtins.mlflow.travel import Traveller
 from rase_builtins.progress import LONG_FIT_SECONDS, ProgressBar, someone_is_watching
-from rase_core.arrays import Array
 from rase_core.protocols.events import RoundResult, Run, RunRecord
+from rase_core.protocols.store import Store, slabs
 from rase_core.registry import Registry
 from rase_plugins._plugins.registration import build_registry, pack_runtime
 
@@ -184,10 +185,11 @@ class _WithCode:
         return pickle.loads, (cloudpickle.dumps(self.value),)
 
 
-def digest_of(*arrays: Array | None) -> str:
+def digest_of(*arrays: Store | None) -> str:
     """Return a short hash of the arrays' values."""
     digest = hashlib.sha256()
     for array in arrays:
         if array is not None:
-            digest.update(np.ascontiguousarray(array).data)
+            for at in slabs(len(array), prod(array.shape[1:])):
+                digest.update(np.ascontiguousarray(array[at]).data)
     return digest.hexdigest()[:16]

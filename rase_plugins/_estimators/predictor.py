@@ -12,7 +12,7 @@ from rase_core.naming import listed
 from rase_core.protocols.data import Data
 from rase_core.protocols.target import Method
 from rase_plugins._estimators.base import SubspaceSearch
-from rase_plugins._inputs.features import check_features
+from rase_plugins._inputs.features import check_matrix
 
 
 class SubspacePredictor(SubspaceSearch):
@@ -29,7 +29,7 @@ class SubspacePredictor(SubspaceSearch):
     def _average(self, X: Any) -> Array:
         X = self._checked(X)
         averages = self._ensemble.average(X)
-        if (lost := np.flatnonzero(np.isnan(averages).reshape(len(X), -1).any(axis=1))).size:
+        if (lost := np.flatnonzero(np.isnan(averages).reshape(len(averages), -1).any(axis=1))).size:
             raise ValueError(
                 f"No member gave a finite prediction for the rows {listed(lost.tolist())}. Look "
                 "for extreme values there, or use another learner."
@@ -40,6 +40,6 @@ class SubspacePredictor(SubspaceSearch):
         X = self._checked(X)
         return self._ensemble.outputs(X, method)
 
-    def _checked(self, X: Any) -> Array:
+    def _checked(self, X: Any) -> Any:
         check_is_fitted(self)
-        return check_features(self, X, reset=False)
+        return check_matrix(self, X, reset=False)

@@ -42,7 +42,7 @@ class RaSEScreener(SubspaceChooser):
         The round from which to select; the last by default. It can be changed after ``fit``.
     task : str or subclass of Target, default="auto"
         "classification", "regression", "counts", "survival" or a plugin's. "auto" is counts with an
-        exposure, survival for two columns, or a learner's one task. Else text, two values, or up to
+        exposure, a learner's one task, or survival for two columns. Else text, two values, or up to
         four well-filled codes are classes; fractions or many integers are numbers; and the rest
         is refused.
     n_candidates : int, list, "auto" or "published", default="auto"

@@ -22,7 +22,7 @@ from rase_plugins._evidence.effects import N_DESCRIBED
 from rase_plugins._inputs.features import feature_names
 from rase_plugins._plugins.lookup import is_rule
 from rase_plugins._recipes import defaults
-from rase_plugins._recipes.resolve import flag
+from rase_plugins._recipes.values import flag
 
 
 class RaSESelector(SubspaceChooser):

@@ -52,7 +52,7 @@ class RaSESurvival(SubspacePredictor):
         As in `RaSERegressor`.
     """
 
-    _rules = defaults.Surviving()
+    _rules = defaults.Predicting()
 
     def __init__(
         self,

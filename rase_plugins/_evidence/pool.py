@@ -7,8 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from rase_core.arrays import Array
-from rase_core.protocols.column_rules import slabs, standardised
+from rase_core.protocols.column_rules import standardised
 from rase_core.protocols.data import Data
+from rase_core.protocols.store import slabs
 from rase_plugins._evidence.shapes import N_SHAPES, indicators, shapes_of
 from rase_plugins._evidence.working import WorkingRows
 

@@ -9,19 +9,12 @@ import pandas as pd
 
 from rase_core.arrays import Array
 from rase_core.naming import column_name, listed
-from rase_plugins._inputs.containers import as_floats, is_from
+from rase_plugins._inputs.containers import as_floats, as_frame
 
 Levels: TypeAlias = Mapping[int, Array]  # by column position, the commonest first
 
 MOST_LEVELS = 100
 _MOST_NUMERALS = 10
-
-
-def as_frame(X: Any) -> Any:
-    """Return a pandas or polars frame, if X is a frame at all."""
-    if is_from(X, "pyarrow", "Table", "RecordBatch"):
-        return X.to_pandas()
-    return X if isinstance(X, pd.DataFrame) or is_from(X, "polars", "DataFrame") else None
 
 
 def find_levels(frame: Any) -> Levels:

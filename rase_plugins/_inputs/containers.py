@@ -39,14 +39,19 @@ def row_labels(rows: Any) -> pd.Index | None:
     return rows.obs_names if is_from(rows, "anndata", "AnnData") else None
 
 
+def as_frame(X: Any) -> Any:
+    """Return a pandas or polars frame, if X is a frame at all."""
+    if is_from(X, "pyarrow", "Table", "RecordBatch"):
+        return X.to_pandas()
+    return X if isinstance(X, pd.DataFrame) or is_from(X, "polars", "DataFrame") else None
+
+
 def read_matrix(X: Any) -> tuple[Any, list[Any] | None]:
     """Return the numbers, dense or sparse with NaN for what is missing, and the column labels."""
-    if is_from(X, "pyarrow", "Table", "RecordBatch"):
-        X = X.to_pandas()
-    if isinstance(X, pd.DataFrame):
-        return _read_pandas(X), X.columns.tolist()
-    if is_from(X, "polars", "DataFrame"):
-        return _read_polars(X), X.columns
+    if isinstance(frame := as_frame(X), pd.DataFrame):
+        return _read_pandas(frame), frame.columns.tolist()
+    if frame is not None:
+        return _read_polars(frame), frame.columns
     if is_from(X, "anndata", "AnnData"):
         if (matrix := X.X) is None:
             raise ValueError("The AnnData object has no X. Pass a layer, as adata.to_df(layer).")
@@ -76,11 +81,11 @@ def holds_times(values: Array) -> bool:
 
 
 def check_dense_size(shape: tuple[int, ...]) -> None:
+    """Refuse a sparse X whose every cell would take too long to read, or too much to hold."""
     if shape[0] * shape[1] > MOST_SPARSE_ENTRIES:
         raise ValueError(
-            f"Sparse X is made dense, which is limited to {MOST_SPARSE_ENTRIES:,} entries, "
-            f"but its shape is {shape}. Drop rare columns first, for example with "
-            "VarianceThreshold, or predict fewer rows at a time."
+            f"Sparse X is limited to {MOST_SPARSE_ENTRIES:,} entries, zeros included, but its "
+            f"shape is {shape}. Drop rare columns first, for example with VarianceThreshold."
         )
 
 

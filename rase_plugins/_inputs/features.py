@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_array, validate_data
 
 from rase_core.arrays import Array
 from rase_core.naming import column_names, listed
-from rase_plugins._inputs.categories import as_frame, coded, find_levels
-from rase_plugins._inputs.containers import check_dense_size, read_matrix
+from rase_plugins._inputs.categories import coded, find_levels
+from rase_plugins._inputs.containers import as_frame, check_dense_size, read_matrix
 
 
 def feature_names(estimator: Any) -> Array:

@@ -11,8 +11,7 @@ from sklearn.utils import column_or_1d
 from rase_core.arrays import Array
 from rase_core.naming import listed
 from rase_core.protocols.target import Target
-from rase_plugins._inputs.categories import as_frame
-from rase_plugins._inputs.containers import holds_times, is_from, row_labels, unmasked
+from rase_plugins._inputs.containers import as_frame, holds_times, is_from, row_labels, unmasked
 
 
 def check_same_order(X: Any, **per_row_arguments: Any) -> None:

@@ -14,17 +14,16 @@ from sklearn.utils.validation import check_is_fitted
 
 from rase_core.arrays import Array
 from rase_core.naming import column_names
-from rase_plugins._inputs.categories import as_frame
-from rase_plugins._inputs.containers import row_labels
+from rase_plugins._inputs.containers import as_frame, row_labels
 from rase_plugins._inputs.features import check_matrix
 from rase_plugins._inputs.labels import check_same_order, check_target
 
 
 class CheckedScoreMixin:
-    """Checks the arguments of ``score``. It goes before ClassifierMixin."""
+    """Checks the arguments of ``score``. It goes before ClassifierMixin or RegressorMixin."""
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy.
+        """Return the accuracy of a classifier, or the R^2 of a regressor.
 
         Parameters
         ----------

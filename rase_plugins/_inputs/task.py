@@ -18,10 +18,10 @@ def infer_task(task: Any, given: Any, y: Any, learners: Sequence[NamedLearner] |
     """
     if not (isinstance(task, str) and task == "auto"):
         return task
-    if y.ndim == 2:
-        return "survival"
     if len(possible := common_tasks(learners or ())) == 1:
         return possible.pop()
+    if y.ndim == 2:
+        return "survival"
     values, counts = np.unique(y, return_counts=True)
     if y.dtype.kind not in "iuf" or str(getattr(given, "dtype", "")) == "category":
         return "classification"

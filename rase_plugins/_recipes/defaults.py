@@ -41,11 +41,13 @@ BLENDS = {
         *_BLEND,
         KernelRidge(emphasis="eta", n_landmarks=250, robust="normal"),
     ],
-    # Few events cannot choose a penalty, and a light one must earn its share.
+    # Few events cannot choose a penalty, and a light one must earn its share. Real cohorts have
+    # many weak genes, so the members start with little.
     "survival": {
-        KernelRidge(gamma=0.5, limit=1.0, penalty=0.3): 10,
-        KernelRidge(gamma=0.5, limit=1.0, emphasis="association", penalty=0.3): 10,
-        KernelRidge("linear", penalty=0.002): 1,
+        "members": 63,
+        KernelRidge(gamma=0.5, limit=1.0, penalty=0.3): 170,
+        KernelRidge(gamma=0.5, limit=1.0, emphasis="association", penalty=0.3): 170,
+        KernelRidge("linear", penalty=0.002): 17,
     },
 }
 # The usual linear model of each outcome, on whose scale an interaction must show.
@@ -124,10 +126,6 @@ class Classifying(Predicting):
     draws = Hierarchical
     first_candidates = 200
     decay = 0.7  # once eta has found the signals, a hard choice mostly fits noise
-
-
-class Surviving(Predicting):
-    """The rules of survival's estimator."""
 
 
 class Screening(Predicting):

@@ -182,7 +182,7 @@ def assess(
     if zetas:
         found = held_out.averages(zetas)
         blend, unseen = found.blend, Predictions.pool(found.folds)
-        outputs = held_out.outputs(zetas, found)
+        outputs = held_out.outputs(zetas, found) if recipe.reports_held_out else None
     zeta, eta = members.zeta(len(recipe.contenders)), members.eta(data.n_features)
     training = _on_training_rows(recipe, fitted, data, zeta, eta, blend)
     threshold = target.threshold(recipe.threshold, lambda: training, unseen)
@@ -194,7 +194,7 @@ def assess(
     if data.validation:
         averages = ensemble_of(recipe, data, members, fitted, blend).average(data.validation.table)
         metrics["validation_error"] = error(Predictions(averages, *data.validation[1:]))
-    if outputs and recipe.reports_held_out:
+    if outputs:
         metrics["oob_error"] = target.error(outputs)
     if unseen:
         metrics["oob_loss"] = float(target.losses(unseen).mean())

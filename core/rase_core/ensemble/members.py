@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from rase_core.arrays import Array
 from rase_core.errors import IncompatibleError, blame
@@ -122,6 +124,11 @@ class Ensemble:
             values_per_row = max(values_per_row, X.shape[1] // 8)
         step = min(max(_VALUES_AT_ONCE // values_per_row, 16), _MOST_ROWS_AT_ONCE)
         for start in range(0, n_rows, step):
-            rows = slice(start, start + step)
-            piece = Table(X.columns, X.index[rows]) if isinstance(X, Table) else Table.of(X[rows])
+            piece = _piece_of(X, slice(start, start + step))
             yield Table.of(self.layout.encode(piece.X.T).T) if self.layout else piece
+
+
+def _piece_of(X: Any, rows: slice) -> Table:
+    if isinstance(X, Table):
+        return Table(X.columns, X.index[rows])
+    return Table.of(X[rows].toarray() if issparse(X) else X[rows])

@@ -5,8 +5,8 @@ from math import isqrt
 import numpy as np
 
 from rase_core.arrays import Array
-from rase_core.protocols.column_rules import slabs
 from rase_core.protocols.data import Data
+from rase_core.protocols.store import slabs
 
 _MOST_PRODUCTS = 10**10  # rows times columns squared, which take about a fifth of a second
 _BLOCK = 256

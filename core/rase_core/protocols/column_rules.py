@@ -15,11 +15,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from rase_core.arrays import Array
+from rase_core.arrays import Array, frozen
 from rase_core.protocols.storable import Storable
+from rase_core.protocols.store import SparseColumns, Store, block_of, slabs
 
 ROBUST_RULES = ("clip", "normal")
-SLAB = 2**18  # values handled at a time, so that no temporary is the size of X
 # In units of the ninth decile of the distances from the median: ten deviations of a Gaussian.
 _WILD = 6
 _MARGIN = 0.2  # of the training range, within which a linear trend is still followed
@@ -52,7 +52,7 @@ class ColumnMap(Storable):
         self.require_array("scores", *self.require_array("knots", n_bent, None).shape)
 
     @classmethod
-    def learn(cls, columns: Array, rule: str) -> "ColumnMap":
+    def learn(cls, columns: Store, rule: str) -> "ColumnMap":
         """Learn the rule for all the feature-major training columns."""
         parts = [_learn(columns[at], rule) for at in slabs(*columns.shape)]
         fill, low, high, is_bent, knots, scores = map(np.concatenate, zip(*parts, strict=True))
@@ -66,11 +66,11 @@ class ColumnMap(Storable):
         plain = (values[positions] for values in (self.used, self.fill, self.low, self.high))
         return ColumnMap(self.rule, *plain, bent, self.knots[is_kept], self.scores[is_kept])  # type: ignore[call-arg]
 
-    def apply(self, columns: Array, index: Array) -> Array | None:
+    def apply(self, columns: Store, index: Array) -> Array | None:
         """Return some rows of columns as the learner sees them, or None if nothing changes."""
 
         def given(at: slice) -> Array:
-            return columns[self.used[at]].take(index, axis=1)
+            return block_of(columns, self.used[at], index)
 
         parts = slabs(len(self.used), len(index))
         if not len(self.bent) and all(
@@ -79,13 +79,25 @@ class ColumnMap(Storable):
             return None
         prepared = np.zeros((len(columns), len(index)))  # untouched pages take no memory
         for at in parts:
-            values = given(at)
-            np.copyto(values, self.fill[at, None], where=np.isnan(values))
-            prepared[self.used[at]] = values.clip(self.low[at, None], self.high[at, None], values)
-        bent = self.used[self.bent].tolist()
-        for at, knots, scores in zip(bent, self.knots, self.scores, strict=True):
-            prepared[at] = np.interp(prepared[at], knots, scores)
+            prepared[self.used[at]] = self._overwrite(given(at), at)
         return prepared
+
+    def apply_to_store(self, columns: Store) -> Store | None:
+        """Do as `apply` does for all the rows and columns. A sparse store stays sparse."""
+        if isinstance(columns, SparseColumns):
+            return SparseColumns.of(columns.cells, lambda at: self._overwrite(columns[at], at))
+        prepared = self.apply(columns, np.arange(columns.shape[1]))
+        return None if prepared is None else frozen(prepared)
+
+    def _overwrite(self, values: Array, at: slice) -> Array:
+        """Apply the rule to the values of the columns ``used[at]``, and return them."""
+        np.copyto(values, self.fill[at, None], where=np.isnan(values))
+        values.clip(self.low[at, None], self.high[at, None], values)
+        own = slice(*np.searchsorted(self.bent, [at.start, at.stop]))
+        bent = (self.bent[own] - at.start).tolist()
+        for row, knots, scores in zip(bent, self.knots[own], self.scores[own], strict=True):
+            values[row] = np.interp(values[row], knots, scores)
+        return values
 
 
 def tamed(columns: Array) -> Array:
@@ -94,7 +106,7 @@ def tamed(columns: Array) -> Array:
     return columns if changed is None else changed
 
 
-def moments(columns: Array) -> tuple[Array, Array]:
+def moments(columns: Store) -> tuple[Array, Array]:
     """Return each column's mean and standard deviation (1 if constant), ignoring gaps."""
     center, scale = np.empty((2, len(columns)))
     for at in slabs(*columns.shape):
@@ -117,12 +129,6 @@ def standardised(columns: Array) -> Array:
     """Return feature-major columns with mean 0 and standard deviation 1."""
     center, scale = moments(columns)
     return (columns - center[:, None]) / scale[:, None]
-
-
-def slabs(n_columns: int, n_rows: int) -> list[slice]:
-    """Cut the columns into runs of about `SLAB` values."""
-    step = max(8, SLAB // n_rows)
-    return [slice(start, start + step) for start in range(0, n_columns, step)]
 
 
 def _is_within(values: Array, low: Array, high: Array) -> bool:

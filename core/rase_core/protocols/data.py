@@ -13,6 +13,7 @@ from rase_core.arrays import Array, frozen
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.column_rules import ColumnMap, moments
 from rase_core.protocols.layout import Layout
+from rase_core.protocols.store import SparseColumns, Store, block_of, slabs
 from rase_core.protocols.target import Target
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ class Memo:
 class Table:
     """Some rows of a feature-major store: ``X[i, j] = columns[j, index[i]]``."""
 
-    columns: Array
+    columns: Store
     index: Array
 
     @classmethod
@@ -67,11 +68,23 @@ class Table:
     @cached_property
     def X(self) -> Array:
         """The rows as a matrix of shape (n, p). On wide data, ``take`` is cheaper."""
-        return frozen(self.columns if self.is_whole else self.columns.take(self.index, axis=1)).T
+        every = slice(None)
+        return frozen(self.columns[every] if self.is_whole else self.take(every).T).T
 
-    def take(self, features: Array) -> Array:
+    def take(self, features: Array | slice) -> Array:
         """Return a copy of ``X[:, features]``."""
-        return self.columns[features].take(self.index, axis=1).T
+        return block_of(self.columns, features, self.index).T
+
+    def dense(self, features: Array) -> tuple[Array, Array, Array]:
+        """Return ``(columns, index, at)`` for compiled code, with ``features`` in ``columns[at]``.
+
+        Nothing is copied unless the store is sparse.
+        """
+        if not isinstance(self.columns, SparseColumns):
+            return self.columns, self.index, features
+        block = self.columns.block(features, self.index)
+        at, index = (frozen(np.arange(count)) for count in block.shape)
+        return frozen(block), index, at
 
     def mapped(self, column_map: ColumnMap | None) -> "Table":
         """Return these rows as a learner with that map sees them."""
@@ -178,8 +191,8 @@ class Data(Table):
         return self._memo.get((function, *args), lambda: function(self, *args))
 
     def store_memo(self, function: Callable[..., T], *args: Any) -> T:
-        """Return ``function(self.columns, *args)``, computed once for all subsets of the rows."""
-        return self._store_memo.get((function, *args), lambda: function(self.columns, *args))
+        """Return ``function(columns, *args)`` of the dense store, computed once for all subsets."""
+        return self._store_memo.get((function, *args), lambda: function(self.columns[:], *args))
 
     def with_eta(self, eta: Array) -> Self:
         """Return the same rows for a learner that follows eta."""
@@ -192,9 +205,9 @@ class Data(Table):
         narrow = self.with_columns(self.take(kept).T)
         return replace(narrow, covariates=np.arange(len(features), len(kept)), levels=levels)
 
-    def with_columns(self, columns: Array) -> "Data":
-        """Return the same rows with other, feature-major columns."""
-        center, scale = map(frozen, moments(columns))
+    def with_columns(self, columns: Array, known: tuple[Array, Array] | None = None) -> "Data":
+        """Return the same rows with other, feature-major columns, whose moments may be known."""
+        center, scale = map(frozen, known or moments(columns))
         return replace(
             self,
             columns=frozen(columns),
@@ -223,21 +236,23 @@ class Data(Table):
             plain = self.under("raw")
             plain.under(rule)
             return self.prepared["raw"] | plain.prepared[rule]
-        if rule == "raw" or (rule == "filled" and not np.isnan(self.columns.min())):
+        if rule == "raw" or (rule == "filled" and not _has_gaps(self.columns)):
             return {}
-        every_row = np.arange(self.columns.shape[1])
-        columns = self.store_memo(ColumnMap.learn, rule).apply(self.columns, every_row)
+        columns = self._learnt(rule).apply_to_store(self.columns)
         if columns is None:
             return {}
         center, scale = map(frozen, moments(columns))
         fresh = {"prepared": {}, "_store_memo": Memo()}
-        return {"columns": frozen(columns), "center": center, "scale": scale, **fresh}
+        return {"columns": columns, "center": center, "scale": scale, **fresh}
+
+    def _learnt(self, rule: str) -> ColumnMap:
+        return self._store_memo.get(rule, lambda: ColumnMap.learn(self.columns, rule))
 
     def column_map(self, rule: str, used: Array) -> ColumnMap | None:
         """Return what `under` does to some columns, for use on new rows."""
         if rule == "raw":
             return None
-        return self.under("raw").store_memo(ColumnMap.learn, rule).take(used)
+        return self.under("raw")._learnt(rule).take(used)
 
     def expand(self, batch: Batch) -> Batch:
         """Return subspaces of features as subspaces of the columns that `under` gives."""
@@ -261,6 +276,10 @@ class Data(Table):
             rows=frozen(self.rows[keep]),
             _memo=Memo(),
         )
+
+
+def _has_gaps(columns: Store) -> bool:
+    return any(np.isnan(columns[at].min()) for at in slabs(*columns.shape))
 
 
 def _under(data: Data, rule: str) -> Data:

@@ -13,8 +13,9 @@ import numpy as np
 
 from rase_core.arrays import Array
 from rase_core.protocols.batch import Batch
-from rase_core.protocols.column_rules import ColumnMap, moments, slabs
+from rase_core.protocols.column_rules import ColumnMap, moments
 from rase_core.protocols.storable import Storable
+from rase_core.protocols.store import Store, slabs
 
 _FILLINGS = 5  # of the gaps, by the fit so far; a median would leave the covariates in
 
@@ -48,7 +49,7 @@ class Layout(Storable):
         self.require_array("slopes", count, n_covariates)
 
     @classmethod
-    def learn(cls, columns: Array, n_levels: Mapping[int, int], covariates: Array) -> "Layout":
+    def learn(cls, columns: Store, n_levels: Mapping[int, int], covariates: Array) -> "Layout":
         """Learn from feature-major training columns, in which levels are coded from 0."""
         n_features = len(columns)
         extra = [(j, code) for j, count in n_levels.items() for code in range(2, count)]
@@ -60,7 +61,7 @@ class Layout(Storable):
         at = np.flatnonzero(np.isin(source, covariates))
         return plain._adjusting(plain.encode(columns), at) if len(at) else plain
 
-    def encode(self, columns: Array) -> Array:
+    def encode(self, columns: Store) -> Array:
         """Return the learner's columns for some feature-major rows."""
         encoded = columns[self.source].astype(float, copy=False)
         codes = encoded[at := np.flatnonzero(self.level >= 0)]

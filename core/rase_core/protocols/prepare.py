@@ -3,18 +3,21 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import chain
+from math import prod
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array, issparse
+from scipy.sparse import coo_array, csr_array, issparse
 from scipy.sparse.csgraph import connected_components
 
 from rase_core.arrays import Array, by_first_appearance, frozen
-from rase_core.protocols.column_rules import SLAB, moments, slabs
+from rase_core.protocols.column_rules import moments
 from rase_core.protocols.data import Data, Memo, Table
 from rase_core.protocols.layout import Layout
+from rase_core.protocols.store import SLAB, SparseColumns, Store, slabs
 from rase_core.protocols.target import Target
 
+MOST_MADE_DENSE = 2**26  # cells of a sparse X, which is slower to read than a dense one
 _MOST_LEVELS = 20  # a column with more values is a measurement, which does not repeat by chance
 _ROUNDING = 1e-7
 
@@ -25,8 +28,7 @@ def prepare(
     """Drop rows of weight zero, deal with copies, and put the rest in a canonical order.
 
     Copies of a row would leak across folds. Those that agree on y and on the group become one
-    weighted row, and those that do not are put in one group. A sparse X is read in slabs, so the
-    only dense copy is the one that is returned.
+    weighted row, and those that do not are put in one group. A large sparse X stays sparse.
     """
     X = X.tocsc() if issparse(X) else X
     weights = np.ones(len(y)) if weights is None else weights
@@ -47,7 +49,7 @@ def prepare(
     columns, constant = _transpose(X, rows)
     center, scale = moments(columns)
     return Data(
-        columns=frozen(columns),
+        columns=columns,
         index=frozen(np.arange(len(rows))),
         y=frozen(y[rows]),
         target=target,
@@ -131,7 +133,7 @@ def _repeat_by_chance(X: Any, distinct: Array) -> bool:
     blocks = (_block(X, distinct, at).T for at in slabs(X.shape[1], len(distinct)))
     for column in chain.from_iterable(blocks):
         _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
-        if (pattern := codes.tobytes()) not in seen:
+        if (pattern := hash(codes.tobytes())) not in seen:
             seen.add(pattern)
             expected_pairs *= ((counts / len(distinct)) ** 2).sum()
         if len(distinct) > 4 and (expected_pairs < 1 or len(counts) > _MOST_LEVELS):
@@ -148,23 +150,33 @@ def _joined(copies: Array, groups: Array | None) -> Array:
     return connected_components(links, directed=False)[1][copies]
 
 
-def _transpose(X: Any, rows: Array) -> tuple[Array, Array]:
+def _transpose(X: Any, rows: Array) -> tuple[Store, Array]:
     """Return the feature-major rows, and which columns are constant, if only but for rounding."""
-    columns, constant = np.empty((X.shape[1], len(rows))), np.empty(X.shape[1], bool)
+    shape, constant = (X.shape[1], len(rows)), np.empty(X.shape[1], bool)
     rounding = {4: 4 * np.finfo(np.float32).eps, 8: 64 * np.finfo(float).eps}
     tolerance = rounding.get(X.dtype.itemsize, 0) if X.dtype.kind == "f" else 0
-    for at in slabs(*columns.shape):
-        block = columns[at]
-        np.add(_block(X, rows, at).T, 0.0, out=block)  # adding zero turns -0.0 into 0.0
+
+    def slab_at(at: slice) -> Array:
+        block = np.add(_block(X, rows, at).T, 0.0, dtype=float, order="C")  # -0.0 becomes 0.0
         low, high = block.min(axis=1), block.max(axis=1)
         is_flat = high - low <= tolerance * np.abs(high)
         block[is_flat] = low[is_flat, None]
         constant[at] = is_flat | np.isnan(np.fmin.reduce(block, axis=1))
-    return columns, constant
+        return block
+
+    if issparse(X) and prod(shape) > MOST_MADE_DENSE:
+        pattern = csr_array(X[rows].T)
+        pattern.sum_duplicates()
+        return SparseColumns.of(pattern, slab_at), constant
+    columns = np.empty(shape)
+    for at in slabs(*shape):
+        columns[at] = slab_at(at)
+    return frozen(columns), constant
 
 
-def _first_twins(columns: Array, constant: Array) -> Array:
+def _first_twins(columns: Store, constant: Array) -> Array:
     first: dict[int, int] = {}
-    twin = np.array([first.setdefault(hash(c.tobytes()), j) for j, c in enumerate(columns)])
+    each = chain.from_iterable(columns[at] for at in slabs(*columns.shape))
+    twin = np.array([first.setdefault(hash(c.tobytes()), j) for j, c in enumerate(each)])
     twin[constant] = -1
     return twin

@@ -45,8 +45,6 @@ class Target(Storable):
         A task, such as "regression", whose learners and defaults serve this one too.
     n_columns : int
         The columns that y has. With one it comes as an array, and with more as a pandas frame.
-    members_prior : float
-        The members' share of a blend, before there is any evidence.
     error_name : str
         What `error` measures, for plots.
     metrics : tuple of (str, Metric)
@@ -58,7 +56,6 @@ class Target(Storable):
     methods: tuple[Method, ...] = ("predict",)
     special_case_of: ClassVar[str | None] = None
     n_columns: ClassVar[int] = 1
-    members_prior: ClassVar[float] = 0.5
     error_name: ClassVar[str] = "Mean squared error"
     metrics: ClassVar[tuple[tuple[str, Any], ...]] = ()
 

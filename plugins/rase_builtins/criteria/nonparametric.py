@@ -84,6 +84,7 @@ class NonparametricRIC(BaseEstimator):
         steps = np.append(steps / data.scale[used] if self.scale else steps, np.inf)
         n_slots, out = len(references.source), np.zeros(len(batch))
         _log_distances(
+            Rows.of(data, batch).take(references.source),
             references,
             batch.features,
             batch.sizes,
@@ -102,11 +103,12 @@ class NonparametricRIC(BaseEstimator):
 
 
 def _references(data: Data) -> References:
-    return References.of(Rows.of(data), data.y, data.n_classes, data.weights, step=QUERIES)
+    return References.of(data.y, data.n_classes, data.weights, step=QUERIES)
 
 
 @kernel
 def _log_distances(
+    slots: Rows,
     references: References,
     features: Array,
     sizes: Array,
@@ -124,7 +126,9 @@ def _log_distances(
     """Add up ``mean_weights[own, other] * w * log(distance)`` over the rows and the classes."""
     bounds = references.bounds
     for b in range(len(sizes)):
-        factor = gather_points(references, features[b, : sizes[b]], is_scaled, points)
+        factor = gather_points(
+            slots, references.padding, features[b, : sizes[b]], is_scaled, points
+        )
         floor = min(max((steps[b] / 2 * (1 if is_scaled else factor)) ** 2, 1e-30), 1e30)
         total = splat(0.0)
         for own in range(len(depths)):

@@ -22,6 +22,7 @@ from rase_builtins.kernels.tiles import (
     tile_size,
 )
 from rase_core.arrays import Array, frozen
+from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data
 
 _GRAM_ENTRIES = 2**23  # above this, summing over rows beats cache misses in p x p matrices
@@ -53,10 +54,13 @@ class Sample(NamedTuple):
     response: Array
 
     @classmethod
-    def of(cls, data: Data) -> "Sample":
-        """Use through ``data.memo``."""
-        response = np.empty(0) if data.n_classes else (data.y - data.y.mean()) / spread(data.y)
-        return cls(Rows.of(data), data.weights, Cells.of(data), response)
+    def of(cls, data: Data, batch: Batch) -> "Sample":
+        """Return the rows, for the features of a batch."""
+        return cls(Rows.of(data, batch), data.weights, data.memo(Cells.of), data.memo(_response))
+
+
+def _response(data: Data) -> Array:
+    return np.empty(0) if data.n_classes else (data.y - data.y.mean()) / spread(data.y)
 
 
 def spread(y: Array) -> float:
@@ -91,7 +95,6 @@ class Gram(NamedTuple):
     @classmethod
     def of(cls, data: Data, n_matrices: int) -> "Gram":
         """Use through ``data.memo``."""
-        sample = data.memo(Sample.of)
         n_classes, width = max(data.n_classes, 1), data.n_features + (not data.n_classes) + 1
         # A sample of the rows serves too few candidates to repay the p x p products.
         if n_matrices * width**2 > _GRAM_ENTRIES or not data.is_whole:
@@ -99,8 +102,9 @@ class Gram(NamedTuple):
         z = np.zeros((data.n_samples, width))
         z[:, : data.n_features] = (data.X - data.center) / data.scale
         if not data.n_classes:
-            z[:, -2] = sample.response
-        classes = np.split(sample.by_class.rows, sample.by_class.bounds[1:-1])
+            z[:, -2] = data.memo(_response)
+        by_class = data.memo(Cells.of)
+        classes = np.split(by_class.rows, by_class.bounds[1:-1])
         first = np.array([data.weights[rows] @ z[rows] for rows in classes])
         z *= np.sqrt(data.weights)[:, None]
         second = np.empty((n_matrices, width, width))

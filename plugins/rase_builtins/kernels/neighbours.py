@@ -9,13 +9,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import uint64
+from numba import int64, uint64
 
 from rase_builtins.kernels.jit import subroutine
 from rase_builtins.kernels.networks import load_run, merge, sort, store_run, transposed
 from rase_builtins.kernels.simd import SINGLES, Lanes, item, load, maximum, minimum, splat, store
-from rase_builtins.kernels.tiles import Rows, aligned_zeros
-from rase_core.arrays import Array, frozen
+from rase_builtins.kernels.tiles import Rows, aligned_zeros, place_of
+from rase_core.arrays import Array
 
 QUERIES = SINGLES
 FAR = np.float32(np.inf)
@@ -29,11 +29,10 @@ _FEWEST_MIRRORED = 4  # features; fewer are quicker to measure again
 class References(NamedTuple):
     """Training rows by class, in slots that fill whole vectors.
 
-    A slot's row is ``rows.index[slot]``, and ``slot_of`` leads back from a position in y. Slots
-    in ``padding`` have weight 0, and are infinitely far away.
+    A slot's position in y is ``source[slot]``, and ``slot_of`` leads back. Slots in ``padding``
+    have weight 0, and are infinitely far away.
     """
 
-    rows: Rows
     bounds: Array
     source: Array
     slot_of: Array
@@ -41,8 +40,8 @@ class References(NamedTuple):
     padding: Array
 
     @classmethod
-    def of(cls, rows: Rows, y: Array, n_classes: int, weights: Array, step: int) -> "References":
-        """Pad each class to a multiple of ``step``. ``source`` is each slot's position in y."""
+    def of(cls, y: Array, n_classes: int, weights: Array, step: int) -> "References":
+        """Pad each class to a multiple of ``step``."""
         classes = y if n_classes else np.zeros(len(y), int)
         counts = np.bincount(classes, minlength=n_classes)
         bounds = np.concatenate([[0], np.cumsum(counts + -counts % step)])
@@ -53,8 +52,7 @@ class References(NamedTuple):
         slot_weights, is_padding = np.zeros(len(source), np.float32), np.ones(len(source), bool)
         source[slot_of], slot_weights[slot_of] = np.arange(len(y)), weights
         is_padding[slot_of] = False
-        rows = rows._replace(index=frozen(rows.index[source]))
-        return cls(rows, bounds, source, slot_of, slot_weights, np.flatnonzero(is_padding))
+        return cls(bounds, source, slot_of, slot_weights, np.flatnonzero(is_padding))
 
 
 def whole_vectors(count: int) -> int:
@@ -87,19 +85,21 @@ def gather_coordinates(rows: Rows, features: Array, is_scaled: bool, out: Array)
     for a, j in enumerate(features):
         # Written without min, LLVM would turn each multiplication back into a division.
         center, factor = rows.center[j], min(shared, 1 / rows.scale[j])
-        coordinates = out[a]
+        coordinates, place = out[a], place_of(rows, int64(j))
         for i in range(uint64(len(rows.index))):
-            coordinates[i] = (item(rows.columns, (j, rows.index[i])) - center) * factor
+            coordinates[i] = (item(rows.columns, (place, rows.index[i])) - center) * factor
         for i in range(0, len(rows.index), QUERIES):
             store(out, (a, i), minimum(maximum(load(out, (a, i)), -_LARGEST), _LARGEST))
     return shared
 
 
 @subroutine
-def gather_points(references: References, features: Array, is_scaled: bool, out: Array) -> float:
+def gather_points(
+    slots: Rows, padding: Array, features: Array, is_scaled: bool, out: Array
+) -> float:
     """Do as `gather_coordinates` does, for the slots."""
-    shared = gather_coordinates(references.rows, features, is_scaled, out)
-    for slot in references.padding:
+    shared = gather_coordinates(slots, features, is_scaled, out)
+    for slot in padding:
         out[0, slot] = FAR
     return shared
 

@@ -33,22 +33,41 @@ from rase_core.protocols.target import Method
 LANES = DOUBLES
 _ROWS_IN_CACHE = 256
 _CACHE_LINE = 64
+_IN_PLACE = np.zeros(0, int)
 PREDICT, PROBA, LOG_PROBA = range(3)
 MODES = {"predict": PREDICT, "predict_proba": PROBA, "predict_log_proba": LOG_PROBA}
 
 
 class Rows(NamedTuple):
-    """Rows as kernels read them: ``(columns[j, index[i]] - center[j]) / scale[j]``."""
+    """Rows as kernels read them: ``(columns[j, index[i]] - center[j]) / scale[j]``.
+
+    If only some features are in ``columns``, feature j is at ``place[j]``. Otherwise that is empty.
+    """
 
     columns: Array
     index: Array  # type: ignore[assignment]  # it hides tuple.index
     center: Array
     scale: Array
+    place: Array
 
     @classmethod
-    def of(cls, data: Data) -> "Rows":
-        """Return the training rows."""
-        return cls(data.columns, data.index, data.center, data.scale)
+    def of(cls, data: Data, batch: Batch) -> "Rows":
+        """Return the training rows, for the features of a batch."""
+        return cls.scaled(data, batch, data.center, data.scale)
+
+    @classmethod
+    def scaled(cls, table: Table, batch: Batch, center: Array, scale: Array) -> "Rows":
+        """Return any rows, for the features of a batch."""
+        center, scale = frozen(center), frozen(scale)
+        if isinstance(table.columns, np.ndarray):
+            return cls(table.columns, table.index, center, scale, _IN_PLACE)
+        used, place = batch.compact()[0], np.zeros(table.n_features, int)
+        columns, index, place[used] = table.dense(used)
+        return cls(columns, index, center, scale, place)
+
+    def take(self, positions: Array | slice) -> "Rows":
+        """Return the rows at some positions."""
+        return self._replace(index=frozen(self.index[positions]))
 
 
 @dataclass(eq=False)
@@ -68,12 +87,12 @@ class StandardizedModels(TableModels, Storable):
     def rows(self, table: Table) -> Rows:
         """Return a table as kernels read it."""
         check_width(table, len(self.center))
-        return Rows(table.columns, table.index, frozen(self.center), frozen(self.scale))
+        return Rows.scaled(table, self.batch, self.center, self.scale)
 
 
 def check_width(table: Table, n_features: int) -> None:
     """Refuse a table in which a kernel would read past the last column."""
-    if table.columns.ndim != 2 or table.n_features != n_features:
+    if len(table.columns.shape) != 2 or table.n_features != n_features:
         raise ValueError(f"X must be a matrix with all {n_features} columns.")
 
 
@@ -139,6 +158,12 @@ def tile_size(tiles: Tiles, tile: int) -> int:
 
 
 @subroutine
+def place_of(rows: Rows, feature: int) -> int:
+    """Return where a feature is in ``rows.columns``."""
+    return rows.place[feature] if len(rows.place) else int64(feature)
+
+
+@subroutine
 def gather(rows: Rows, tiles: Tiles, tile: int, z: Array) -> None:
     """Fill ``z[i, a]`` with row i of each candidate's a-th feature, standardised."""
     columns, index = rows.columns, rows.index
@@ -148,9 +173,9 @@ def gather(rows: Rows, tiles: Tiles, tile: int, z: Array) -> None:
                 j = tiles.features[tiles.members[tile, lane], a]
                 factor = 1 / rows.scale[j] if j >= 0 else 0.0
                 j = max(j, 0)
-                center = rows.center[j]
+                center, place = rows.center[j], place_of(rows, int64(j))
                 for i in range(uint64(start), uint64(min(start + _ROWS_IN_CACHE, len(index)))):
-                    z[i, a, lane] = (item(columns, (j, index[i])) - center) * factor
+                    z[i, a, lane] = (item(columns, (place, index[i])) - center) * factor
 
 
 @subroutine

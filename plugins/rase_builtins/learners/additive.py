@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, fields
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
@@ -12,9 +11,9 @@ from rase_builtins.learners.linear import Linear
 from rase_builtins.learners.log_linear import Cox
 from rase_builtins.learners.logistic import Logistic
 from rase_builtins.learners.splines import Splines
-from rase_core.arrays import Array, frozen
+from rase_core.arrays import Array
 from rase_core.protocols.batch import Batch
-from rase_core.protocols.data import Data, Memo, Table
+from rase_core.protocols.data import Data, Table
 from rase_core.protocols.learner import Learner, TableModels
 from rase_core.protocols.storable import Storable
 from rase_core.protocols.target import Method
@@ -115,19 +114,9 @@ class _Expanded(Data):
 
     @classmethod
     def like(cls, data: Data, table: Table) -> "_Expanded":
-        own: dict[str, Any] = {
-            "columns": table.columns,
-            "index": table.index,
-            "center": frozen(np.zeros(table.n_features)),
-            "scale": frozen(np.ones(table.n_features)),
-            "twin": frozen(np.arange(table.n_features)),
-            "feature_names": None,
-            "validation": None,
-            "prepared": {},
-            "_memo": Memo(),
-            "_store_memo": Memo(),
-        }
-        return cls(**{field.name: getattr(data, field.name) for field in fields(Data)} | own)
+        standard = np.zeros(table.n_features), np.ones(table.n_features)
+        own = data.with_columns(table.X.T, standard)
+        return cls(**{field.name: getattr(own, field.name) for field in fields(Data)})
 
     @property
     def is_whole(self) -> bool:

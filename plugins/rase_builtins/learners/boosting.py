@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rase_builtins.learners.adapter import EstimatorLearner
+from rase_builtins.learners.one_by_one import EstimatorLearner
 from rase_core.arrays import Array
 from rase_core.protocols.data import Data
 from rase_core.protocols.storable import Storable

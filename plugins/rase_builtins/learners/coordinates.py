@@ -36,26 +36,22 @@ class Coordinates(Storable):
 
     def slabs(self, table: Table) -> Iterator[tuple[slice, Array]]:
         """Yield positions among the features, and a feature-major block that the next replaces."""
-        index, features = frozen(table.index, np.int64), frozen(self.features, np.int64)
-        center, factor = frozen(self.center, np.float64), frozen(1 / self.scale, np.float64)
-        weight, squares = frozen(self.weight, np.float64), np.zeros(len(index))
-        _add_squares(table.columns, index, features, center, factor, float(self.limit), squares)
-        limits = self.limit * np.sqrt(np.maximum(squares / max(len(features), 1), 1))
-        step = max(_SLAB // len(index), _FEWEST_COLUMNS)
-        scratch = np.empty((min(step, len(features)), len(index)))
-        for start in range(0, len(features), step):
-            at = slice(start, start + step)
+        n_rows, count = table.n_samples, len(self.features)
+        step = max(_SLAB // n_rows, _FEWEST_COLUMNS)
+        parts = [slice(start, start + step) for start in range(0, count, step)]
+        features, factor = frozen(self.features, np.int64), frozen(1 / self.scale, np.float64)
+        center, weight = frozen(self.center, np.float64), frozen(self.weight, np.float64)
+
+        def inputs(at: slice) -> tuple[Array, Array, Array, Array, Array]:
+            return *table.dense(features[at]), center[at], factor[at]
+
+        squares, scratch = np.zeros(n_rows), np.empty((min(step, count), n_rows))
+        for at in parts:
+            _add_squares(*inputs(at), float(self.limit), squares)
+        limits = self.limit * np.sqrt(np.maximum(squares / max(count, 1), 1))
+        for at in parts:
             block = scratch[: len(features[at])]
-            _fill(
-                table.columns,
-                index,
-                features[at],
-                center[at],
-                factor[at],
-                weight[at],
-                limits,
-                block,
-            )
+            _fill(*inputs(at), weight[at], limits, block)
             yield at, block
 
 

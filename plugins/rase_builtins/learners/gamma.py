@@ -13,10 +13,10 @@ from rase_builtins.kernels.tiles import check_width
 from rase_core.arrays import Array
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.candidates import rival_shares
-from rase_core.protocols.column_rules import slabs
 from rase_core.protocols.data import Data, Table
 from rase_core.protocols.learner import Learner, TableModels
 from rase_core.protocols.storable import Storable
+from rase_core.protocols.store import slabs
 from rase_core.protocols.target import Method
 
 _SMALLEST_DISPERSION = 1e-9

@@ -90,7 +90,7 @@ class _Gaussian(Learner):
         )
         z = row_scratch(data.n_samples, width)
         gaussian_kernel.store_moments(
-            data.memo(Sample.of), Tiles.of(batch), z, Moments.empty(*shape), stored
+            Sample.of(data, batch), Tiles.of(batch), z, Moments.empty(*shape), stored
         )
         return GaussianModels(batch, data.center, data.scale, *stored)
 
@@ -100,7 +100,7 @@ class _Gaussian(Learner):
         gram = data.memo(Gram.of, self._n_matrices(data))
         out = np.empty(len(batch))
         gaussian_kernel.divergence(
-            data.memo(Sample.of),
+            Sample.of(data, batch),
             gram,
             Tiles.of(batch),
             data.memo(_pair_weights),
@@ -117,7 +117,7 @@ class _Gaussian(Learner):
         shape = self._shape(data, batch)
         out = Output.empty(method, len(batch), data.n_classes, data.n_samples)
         gaussian_kernel.out_of_fold(
-            data.memo(Sample.of),
+            Sample.of(data, batch),
             Cells.of(data, fold),
             Tiles.of(batch),
             row_scratch(data.n_samples, batch.width),
@@ -134,7 +134,7 @@ class _Gaussian(Learner):
         shape = self._shape(data, batch)
         out = Output.empty(method, len(batch), data.n_classes, data.n_samples)
         gaussian_kernel.leave_one_out(
-            data.memo(Sample.of),
+            Sample.of(data, batch),
             Tiles.of(batch),
             row_scratch(data.n_samples, batch.width),
             Moments.empty(*shape),

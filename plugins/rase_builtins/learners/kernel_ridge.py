@@ -15,10 +15,10 @@ from rase_builtins.learners.ridge_path import PENALTIES, fit_ridge
 from rase_core.arrays import Array
 from rase_core.protocols.association import contrasts
 from rase_core.protocols.batch import Batch
-from rase_core.protocols.column_rules import slabs
 from rase_core.protocols.data import Data, Table
 from rase_core.protocols.learner import Learner, TableModels, log_of
 from rase_core.protocols.storable import Storable
+from rase_core.protocols.store import slabs
 from rase_core.protocols.target import Method
 
 _KERNELS = ("gaussian", "linear")
@@ -118,10 +118,10 @@ class KernelRidge(Learner):
         a row that is far out in many columns. Wild cells do not count towards the deviation.
     n_landmarks : int, default=1000
         The most rows x_i in the sum. All the rows still enter the error.
-    penalty : float, optional
-        A fixed lambda, relative to the sum of the kernel's eigenvalues.
     robust : {None, "clip", "normal"}, default=None
         How its columns are protected from wild cells and skew. See `Learner`.
+    penalty : float, optional
+        A fixed lambda, relative to the sum of the kernel's eigenvalues.
     """
 
     tasks = ("classification", "regression", "survival")

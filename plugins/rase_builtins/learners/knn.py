@@ -17,7 +17,7 @@ from rase_builtins.kernels.neighbours import (
 )
 from rase_builtins.kernels.tiles import Output, Rows, check_width
 from rase_builtins.learners import knn_kernel
-from rase_builtins.learners.knn_kernel import MOST_SETTINGS, WEIGHTINGS, Ballot, Queries, Scratch
+from rase_builtins.learners.knn_kernel import MOST_SETTINGS, WEIGHTINGS, Queries, Scratch, Votes
 from rase_core.arrays import Array, frozen
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Table
@@ -60,12 +60,15 @@ class KNNModels(TableModels, Storable):
     def evaluate(self, table: Table, method: Method) -> Array:
         """Return classes, vote shares or mean responses."""
         check_width(table, self.n_features)
-        center, scale = frozen(self.center), frozen(self.scale)
-        training = Rows(frozen(self.columns), frozen(np.arange(len(self.y))), center, scale)
-        queries = Table.of(table.take(self.used))
+        training, new_rows = (
+            Rows.scaled(Table.of(X), self.batch, self.center, self.scale)
+            for X in (self.columns.T, table.take(self.used))
+        )
         return _vote(
-            _Electorate.of(training, self.y, self.n_classes, self.weights),
-            _new_rows(Rows(queries.columns, queries.index, center, scale)),
+            training,
+            _Neighbours.of(self.y, self.n_classes, self.weights),
+            new_rows,
+            _new_queries(table.n_samples),
             self.batch,
             self.n_neighbors,
             self.is_scaled,
@@ -169,8 +172,11 @@ class KNN(Learner):
         return self._vote_among(data, batch, data.memo(_each_held_out), method)
 
     def _vote_among(self, data: Data, batch: Batch, queries: Queries, method: Method) -> Array:
+        rows = Rows.of(data, batch)
         return _vote(
-            data.memo(_electorate),
+            rows,
+            data.memo(_neighbours),
+            rows.take(slice(0)),
             queries,
             batch,
             self._n_neighbors(data, batch),
@@ -181,7 +187,7 @@ class KNN(Learner):
 
 
 @dataclass
-class _Electorate:
+class _Neighbours:
     """The training rows, laid out for the kernel."""
 
     references: References
@@ -192,8 +198,8 @@ class _Electorate:
     response_scale: float
 
     @classmethod
-    def of(cls, rows: Rows, y: Array, n_classes: int, weights: Array) -> "_Electorate":
-        references = References.of(rows, y, n_classes, weights, RUN if n_classes == 2 else 4)
+    def of(cls, y: Array, n_classes: int, weights: Array) -> "_Neighbours":
+        references = References.of(y, n_classes, weights, RUN if n_classes == 2 else 4)
         votes = references.weights
         if n_classes:
             return cls(references, n_classes, votes[None], not np.ptp(weights), 0.0, 1.0)
@@ -202,14 +208,13 @@ class _Electorate:
         return cls(references, 0, votes, False, center, scale)
 
 
-def _electorate(data: Data) -> _Electorate:
-    return _Electorate.of(Rows.of(data), data.y, data.n_classes, data.weights)
+def _neighbours(data: Data) -> _Neighbours:
+    return _Neighbours.of(data.y, data.n_classes, data.weights)
 
 
-def _new_rows(rows: Rows) -> Queries:
-    count = len(rows.index)
+def _new_queries(count: int) -> Queries:
     no_spans = np.zeros((whole_vectors(count), 2), int)
-    return Queries(rows, np.arange(count), np.zeros(0, int), no_spans)
+    return Queries(np.arange(count), np.zeros(0, int), no_spans)
 
 
 def _each_held_out(data: Data) -> Queries:
@@ -218,16 +223,18 @@ def _each_held_out(data: Data) -> Queries:
 
 def _held_out(data: Data, fold: Array) -> Queries:
     """Return the slots as queries, none of which hears its own fold."""
-    references = data.memo(_electorate).references
-    rows, slot_of, counts = references.rows, references.slot_of, np.bincount(fold)
+    references = data.memo(_neighbours).references
+    slot_of, counts = references.slot_of, np.bincount(fold)
     spans = np.zeros((len(references.source), 2), int)
     spans[slot_of, 1] = counts.cumsum()[fold]
     spans[slot_of, 0] = spans[slot_of, 1] - counts[fold]
-    return Queries(rows._replace(index=rows.index[:0]), slot_of, slot_of[fold.argsort()], spans)
+    return Queries(slot_of, slot_of[fold.argsort()], spans)
 
 
 def _vote(
-    electorate: _Electorate,
+    rows: Rows,
+    neighbours: _Neighbours,
+    new_rows: Rows,
     queries: Queries,
     batch: Batch,
     n_neighbors: Array,
@@ -235,7 +242,7 @@ def _vote(
     weighting: str,
     method: Method,
 ) -> Array:
-    references, n_classes, votes = electorate.references, electorate.n_classes, electorate.votes
+    references, n_classes, votes = neighbours.references, neighbours.n_classes, neighbours.votes
     n_slots, n_queries = len(references.source), len(queries.spans)
     points, are_slots = singles(batch.width, n_slots), len(queries.silenced) > 0
     scratch = Scratch(
@@ -249,12 +256,14 @@ def _vote(
     if method == "predict" and n_classes:
         # Tied votes are settled by a trace of noise on each row, not by the order of the classes.
         votes = votes * (1 + 1e-4 * (references.source * 0.6180339887 % 1)).astype(np.float32)
-    is_even = electorate.are_votes_equal and weighting == "uniform"
+    is_even = neighbours.are_votes_equal and weighting == "uniform"
     is_duel = is_even and method == "predict" and n_classes == 2 and bool((n_neighbors % 2).all())
     out = Output.empty(method, len(batch), n_classes, len(queries.position))
     knn_kernel.vote(
-        references,
-        Ballot(votes, references.bounds, not n_classes, is_duel, WEIGHTINGS.index(weighting)),
+        rows.take(references.source),
+        references.padding,
+        Votes(votes, references.bounds, not n_classes, is_duel, WEIGHTINGS.index(weighting)),
+        new_rows,
         queries,
         frozen(batch.features),
         frozen(batch.sizes),
@@ -264,5 +273,5 @@ def _vote(
         out,
     )
     if not n_classes:
-        return out.result() * electorate.response_scale + electorate.response_center
+        return out.result() * neighbours.response_scale + neighbours.response_center
     return log_of(out.result()) if method == "predict_log_proba" else out.result()

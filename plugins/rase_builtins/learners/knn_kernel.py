@@ -10,7 +10,6 @@ from rase_builtins.kernels.jit import kernel, subroutine
 from rase_builtins.kernels.neighbours import (
     FAR,
     QUERIES,
-    References,
     gather_coordinates,
     gather_points,
     measure,
@@ -44,14 +43,14 @@ _ONE = np.float32(1)
 _ZERO = np.float32(0)
 
 
-class Ballot(NamedTuple):
+class Votes(NamedTuple):
     """What the slots add to the tallies. Each adds its weight w to its class.
 
-    A numeric response has two tallies and two rows of ``votes``, w y and w. With ``is_duel`` there
-    are two classes, an odd number of equal votes, and only the winner is wanted.
+    A numeric response has two tallies and two rows of ``amounts``, w y and w. With ``is_duel``
+    there are two classes, an odd number of equal votes, and only the winner is wanted.
     """
 
-    votes: Array
+    amounts: Array
     bounds: Array
     is_numeric: bool
     is_duel: bool
@@ -59,12 +58,11 @@ class Ballot(NamedTuple):
 
 
 class Queries(NamedTuple):
-    """The rows to predict. Row i is query ``position[i]``, and ``rows`` is empty if they are slots.
+    """The rows to predict. Row i is query ``position[i]``.
 
     Query q does not hear the slots ``silenced[spans[q, 0] : spans[q, 1]]``.
     """
 
-    rows: Rows
     position: Array
     silenced: Array
     spans: Array
@@ -104,29 +102,29 @@ def _tapered(distance: Lanes, reach: Lanes, vote: float) -> Lanes:
 
 def _counter(heard: Callable[[Lanes, Lanes, float], Lanes]) -> Callable[..., None]:
     @subroutine
-    def count(strip: Array, ballot: Ballot, best: Array, ks: Array, first: int, out: Array) -> None:
+    def count(strip: Array, votes: Votes, best: Array, ks: Array, first: int, out: Array) -> None:
         """Fill ``out[setting, tally]`` for one vector of queries."""
-        votes = ballot.votes
+        amounts = votes.amounts
         for setting, n_neighbors in enumerate(ks):
             reach = _reach(load(best, (n_neighbors - 1,)))
-            if ballot.is_numeric:
+            if votes.is_numeric:
                 t0 = t1 = t2 = t3 = splat(_ZERO)
                 for j in range(0, len(strip), 2):
                     even, odd = load(strip, (j,)), load(strip, (j + 1,))
-                    t0 += heard(even, reach, item(votes, (0, j)))
-                    t1 += heard(odd, reach, item(votes, (0, j + 1)))
-                    t2 += heard(even, reach, item(votes, (1, j)))
-                    t3 += heard(odd, reach, item(votes, (1, j + 1)))
+                    t0 += heard(even, reach, item(amounts, (0, j)))
+                    t1 += heard(odd, reach, item(amounts, (0, j + 1)))
+                    t2 += heard(even, reach, item(amounts, (1, j)))
+                    t3 += heard(odd, reach, item(amounts, (1, j + 1)))
                 store(out, (setting, 0, first), t0 + t1)
                 store(out, (setting, 1, first), t2 + t3)
                 continue
             for k in range(out.shape[1]):
                 t0 = t1 = t2 = t3 = splat(_ZERO)
-                for j in range(item(ballot.bounds, (k,)), item(ballot.bounds, (k + 1,)), 4):
-                    t0 += heard(load(strip, (j,)), reach, item(votes, (0, j)))
-                    t1 += heard(load(strip, (j + 1,)), reach, item(votes, (0, j + 1)))
-                    t2 += heard(load(strip, (j + 2,)), reach, item(votes, (0, j + 2)))
-                    t3 += heard(load(strip, (j + 3,)), reach, item(votes, (0, j + 3)))
+                for j in range(item(votes.bounds, (k,)), item(votes.bounds, (k + 1,)), 4):
+                    t0 += heard(load(strip, (j,)), reach, item(amounts, (0, j)))
+                    t1 += heard(load(strip, (j + 1,)), reach, item(amounts, (0, j + 1)))
+                    t2 += heard(load(strip, (j + 2,)), reach, item(amounts, (0, j + 2)))
+                    t3 += heard(load(strip, (j + 3,)), reach, item(amounts, (0, j + 3)))
                 store(out, (setting, k, first), (t0 + t1) + (t2 + t3))
 
     return count
@@ -184,8 +182,10 @@ def _emit(
 
 @kernel
 def vote(
-    references: References,
-    ballot: Ballot,
+    slots: Rows,
+    padding: Array,
+    votes: Votes,
+    new_rows: Rows,
     queries: Queries,
     features: Array,
     sizes: Array,
@@ -194,16 +194,19 @@ def vote(
     s: Scratch,
     out: Output,
 ) -> None:
-    """Predict the queries for each subspace. Consecutive equal subspaces share their search."""
-    start, bounds = 0, ballot.bounds
+    """Predict the queries for each subspace. Consecutive equal subspaces share their search.
+
+    ``new_rows`` is empty if the queries are the slots themselves.
+    """
+    start, bounds = 0, votes.bounds
     while start < len(sizes):
         stop, depth = start, 0
         while stop < min(len(sizes), start + len(s.tallies)) and _is_same(features, start, stop):
             stop, depth = stop + 1, max(depth, n_neighbors[stop])
         subspace = features[start, : sizes[start]]
-        gather_points(references, subspace, is_scaled, s.points)
-        gather_coordinates(queries.rows, subspace, is_scaled, s.queries)
-        ks, attempts = n_neighbors[start:stop], _MOST_FAILED_DUELS * ballot.is_duel
+        gather_points(slots, padding, subspace, is_scaled, s.points)
+        gather_coordinates(new_rows, subspace, is_scaled, s.queries)
+        ks, attempts = n_neighbors[start:stop], _MOST_FAILED_DUELS * votes.is_duel
         for first in range(0, len(s.outcome), QUERIES):
             strip = s.strips[measure(s.queries, first, s.points, len(subspace), s.strips)]
             for lane in range(QUERIES):
@@ -216,14 +219,14 @@ def vote(
                     continue
                 attempts -= 1
             select(strip, depth, s.best[0])
-            if ballot.weighting == _UNIFORM:
-                _count_uniform(strip, ballot, s.best[0], ks, first, s.tallies)
-            elif ballot.weighting == _BY_DISTANCE:
-                _count_by_distance(strip, ballot, s.best[0], ks, first, s.tallies)
+            if votes.weighting == _UNIFORM:
+                _count_uniform(strip, votes, s.best[0], ks, first, s.tallies)
+            elif votes.weighting == _BY_DISTANCE:
+                _count_by_distance(strip, votes, s.best[0], ks, first, s.tallies)
             else:
-                _count_tapered(strip, ballot, s.best[0], ks, first, s.tallies)
+                _count_tapered(strip, votes, s.best[0], ks, first, s.tallies)
         for b in range(start, stop):
-            _emit(s.tallies[b - start], ballot.is_numeric, queries.position, s.outcome, b, out)
+            _emit(s.tallies[b - start], votes.is_numeric, queries.position, s.outcome, b, out)
         start = stop
 
 

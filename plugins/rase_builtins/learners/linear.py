@@ -44,7 +44,7 @@ class Linear(Learner):
         width = batch.width + 1
         coefficients = np.zeros((len(batch), 1, width))
         linear_kernel.coefficients(
-            data.memo(Sample.of),
+            Sample.of(data, batch),
             Tiles.of(batch),
             row_scratch(data.n_samples, width),
             Moments.empty(1, 1, width),
@@ -60,7 +60,7 @@ class Linear(Learner):
         width, gram = batch.width + 1, data.memo(Gram.of, 1)
         variance = np.empty(len(batch))
         linear_kernel.residual_variance(
-            data.memo(Sample.of),
+            Sample.of(data, batch),
             gram,
             Tiles.of(batch),
             gram.scratch(data, width),
@@ -84,7 +84,7 @@ def _held_out(kernel: Callable[..., None], data: Data, batch: Batch, *cells: Cel
     width = batch.width + 1
     out = Output.empty("predict", len(batch), 0, data.n_samples)
     kernel(
-        data.memo(Sample.of),
+        Sample.of(data, batch),
         *cells,
         Tiles.of(batch),
         row_scratch(data.n_samples, width),

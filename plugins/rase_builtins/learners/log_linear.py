@@ -44,10 +44,12 @@ class _LogLinear(Learner):
         """Return d."""
         return batch.sizes
 
-    def _solve(self, data: Data, batch: Batch, rows: Rows, problem: Problem) -> tuple[Array, Array]:
+    def _solve(
+        self, data: Data, batch: Batch, order: Array, problem: Problem
+    ) -> tuple[Array, Array]:
         coefficients, losses = np.zeros((len(batch), 1, batch.width + 1)), np.empty(len(batch))
         log_linear_kernel.fit(
-            rows,
+            Rows.of(data, batch).take(order),
             problem._replace(ridge=float(self.ridge)),
             Tiles.of(batch),
             Scratch.empty(data.n_samples, batch.width),
@@ -108,16 +110,16 @@ class Poisson(_LogLinear):
 
     def fit_batch(self, data: Data, batch: Batch) -> RateModels:
         """Run Newton's method on each subspace."""
-        rows, problem = data.memo(_of_counts)
-        coefficients, _ = self._solve(data, batch, rows, problem)
+        order, problem = data.memo(_of_counts)
+        coefficients, _ = self._solve(data, batch, order, problem)
         coefficients[:, 0, -1] = np.log(max(problem.masses[0], 1e-100)) - coefficients[:, 0, -1]
         return RateModels(batch, data.center, data.scale, coefficients)
 
     def deviance(self, data: Data, batch: Batch) -> Array:
         """Return Poisson's deviance, at which Newton's method stopped."""
-        rows, problem = data.memo(_of_counts)
+        order, problem = data.memo(_of_counts)
         saturated = xlogy(problem.events, data.y).sum() - xlogy(problem.masses, problem.masses)[0]
-        return 2 * (self._solve(data, batch, rows, problem)[1] + saturated)
+        return 2 * (self._solve(data, batch, order, problem)[1] + saturated)
 
 
 def _problem(events: Array, weights: Array, starts: Array, stops: Array, *rest: Array) -> Problem:
@@ -127,14 +129,13 @@ def _problem(events: Array, weights: Array, starts: Array, stops: Array, *rest: 
     return Problem(events, weights, starts, stops, shares, masses, rows, 0.0)
 
 
-def _of_times(data: Data) -> tuple[Rows, Problem]:
+def _of_times(data: Data) -> tuple[Array, Problem]:
     sets = RiskSets.of(data.y, data.weights)
-    rows = Rows.of(data)._replace(index=frozen(data.index[sets.order]))
-    return rows, _problem(sets.events, sets.weights, *sets.terms()[1:])
+    return sets.order, _problem(sets.events, sets.weights, *sets.terms()[1:])
 
 
-def _of_counts(data: Data) -> tuple[Rows, Problem]:
+def _of_counts(data: Data) -> tuple[Array, Problem]:
     exposures = data.weights * (getattr(data.target, "mean_exposure", None) or 1.0)
     counts, every_row = exposures * data.y, np.array([data.n_samples])
     problem = _problem(counts, exposures, every_row, every_row, np.zeros(1), counts.sum()[None])
-    return Rows.of(data), problem
+    return problem.rows, problem

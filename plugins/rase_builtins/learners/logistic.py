@@ -78,7 +78,9 @@ class Logistic(Learner):
         )
         refit = refit._replace(z=whole.z, low=whole.low, high=whole.high)
         out = Output.empty(method, len(batch), data.n_classes, data.n_samples)
-        logistic_kernel.leave_one_out(Rows.of(data), problem, Tiles.of(batch), whole, refit, out)
+        logistic_kernel.leave_one_out(
+            Rows.of(data, batch), problem, Tiles.of(batch), whole, refit, out
+        )
         return out.result()
 
     def _problem(self, data: Data) -> Problem:
@@ -97,6 +99,6 @@ class Logistic(Learner):
         coefficients, deviance = np.zeros((len(batch), data.n_classes, width)), np.empty(len(batch))
         scratch = Scratch.empty(data.n_samples, data.n_classes, width)
         logistic_kernel.fit(
-            Rows.of(data), problem, Tiles.of(batch), scratch, coefficients, deviance
+            Rows.of(data, batch), problem, Tiles.of(batch), scratch, coefficients, deviance
         )
         return coefficients, deviance

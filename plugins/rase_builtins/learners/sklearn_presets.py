@@ -6,7 +6,8 @@ from typing import Any
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.svm import SVC, SVR
 
-from rase_builtins.learners.adapter import EstimatorLearner, clone_and_fit
+from rase_builtins.learners.cloning import clone_and_fit
+from rase_builtins.learners.one_by_one import EstimatorLearner
 from rase_core.arrays import Array
 from rase_core.protocols.data import Data
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from rase_builtins.kernels.jit import kernel
 from rase_core.arrays import Array, frozen
-from rase_core.protocols.column_rules import slabs
 from rase_core.protocols.data import Table
 from rase_core.protocols.storable import Storable
+from rase_core.protocols.store import slabs
 
 _ROWS_PER_FUNCTION = 5  # a curve through fewer swings wildly between them
 _ROUNDING = 1e-7  # relative to the spread of u; a smaller remainder is not a new function
@@ -43,7 +43,7 @@ class Splines(Storable):
         for at in slabs(*columns.shape):
             knots[at] = _place_knots(columns[at], n_basis + 1)
             used = np.arange(*at.indices(len(columns)))
-            raw = cls(knots[at], mix[at]).expand(store, used).columns
+            raw = cls(knots[at], mix[at]).expand(store, used).X.T
             mix[at] = _orthonormal_mix(raw.reshape(len(used), n_basis, -1))
         return cls(knots, mix)
 
@@ -63,10 +63,11 @@ class Splines(Storable):
     def expand(self, table: Table, used: Array) -> Table:
         """Return ``n_basis`` columns for each j, whose input is the table's column ``used[j]``."""
         values = np.empty((len(used) * self.n_basis, table.n_samples))
+        columns, index, at = table.dense(used)
         _evaluate(
-            table.columns,
-            frozen(table.index, np.int64),
-            frozen(used, np.int64),
+            columns,
+            frozen(index, np.int64),
+            frozen(at, np.int64),
             frozen(self.knots, np.float64),
             frozen(self.mix, np.float64),
             np.empty((self.n_basis + 1, table.n_samples)),
