@@ -10,8 +10,8 @@ Array: TypeAlias = NDArray[Any]
 
 def frozen(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:
     """Return a read-only, C-ordered view, so that a kernel compiles for one array type only."""
-    view = np.ascontiguousarray(values, dtype=dtype).view()
-    view.flags.writeable = False
+    view = np.ascontiguousarray(values, dtype)[...]
+    view.setflags(write=False)
     return view
 
 

@@ -86,5 +86,7 @@ def search_block(recipe: Recipe, block: Block) -> Found:
 
 
 def _draw_learners(chances: Array, count: int, rng: np.random.Generator) -> Array:
-    # A single learner takes nothing from the random stream.
-    return rng.choice(len(chances), count, p=chances) if len(chances) > 1 else np.zeros(count, int)
+    if len(chances) == 1:  # a single learner takes nothing from the random stream
+        return np.zeros(count, int)
+    bounds = chances.cumsum()
+    return (bounds / bounds[-1]).searchsorted(rng.random(count), "right")

@@ -54,8 +54,11 @@ def best_pairs(
 
 
 def _standardised(data: Data, features: Array) -> Array:
-    z = (data.take(features) - data.center[features]) / data.scale[features]
-    return np.where(np.isnan(z), 0, z)
+    z = data.take(features)
+    z -= data.center[features]
+    z /= data.scale[features]
+    z[np.isnan(z)] = 0
+    return z
 
 
 def contrasts(data: Data) -> Array:

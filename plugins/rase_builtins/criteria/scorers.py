@@ -10,10 +10,12 @@ from rase_core.arrays import Array
 from rase_core.errors import IncompatibleError
 from rase_core.protocols.target import Method
 
+_SCORER = type(get_scorer("accuracy"))
+
 
 def is_scorer(metric: Any) -> bool:
     """Return whether ``make_scorer`` or ``get_scorer`` made this."""
-    return isinstance(metric, type(get_scorer("accuracy")))
+    return isinstance(metric, _SCORER)
 
 
 def method_of(scorer: Any, labels: Array | None) -> Method:

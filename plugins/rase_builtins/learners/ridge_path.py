@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import orth
 
 from rase_core.arrays import Array, earlier_equals
 
@@ -37,14 +36,16 @@ def fit_ridge(
     """
     root, ones = np.sqrt(weights)[:, None], np.ones((len(weights), 1))
     design = root * (ones if free is None else np.hstack([ones, free]))
-    to_slopes = np.linalg.pinv(design, _RANK_TOLERANCE**0.5)
-    known = orth(design, _RANK_TOLERANCE**0.5)
+    known, lengths, turn = np.linalg.svd(design, full_matrices=False)
+    rank = np.count_nonzero(lengths > _RANK_TOLERANCE**0.5 * lengths[0])
+    known = known[:, :rank]
+    to_slopes = (turn[:rank].T / lengths[:rank]) @ known.T
     spectrum, basis, to_dual = _decomposed(kernel, known, root)
     centred = _beyond(known, root * targets)
     along = basis.T @ centred
     penalties = penalties * max(spectrum.sum(), _RANK_TOLERANCE)
     kept = spectrum / (spectrum + penalties[:, None])
-    residuals = centred - np.tensordot(basis, kept[:, :, None] * along, (1, 1)).swapaxes(0, 1)
+    residuals = centred - basis @ (kept[:, :, None] * along)
     errors = _left_out(residuals, basis, kept, known, groups)
     # Rounding lets the largest of equally good penalties win, whatever the units are.
     losses = np.einsum("lik,lik->l", errors, errors) / max((centred**2).sum(), np.finfo(float).tiny)

@@ -8,7 +8,7 @@ from sklearn.utils import check_scalar
 
 from rase_builtins.kernels.moments import spread
 from rase_builtins.kernels.tiles import check_width
-from rase_builtins.learners import tree_kernel
+from rase_builtins.learners import tree_kernel, tree_left_out
 from rase_builtins.learners.tree_kernel import RANK_SHIFT, Limits, Scratch, Training, Trees
 from rase_core.arrays import Array, frozen
 from rase_core.protocols.batch import Batch
@@ -101,18 +101,8 @@ class Tree(Learner):
 
     def fit_batch(self, data: Data, batch: Batch) -> TreeModels:
         """Sort each column in use once, then grow a tree on each subspace."""
-        used, local = batch.compact()
-        columns, n_rows = frozen(data.take(used).T), data.n_samples
-        if data.n_classes:
-            targets = (data.y == np.arange(data.n_classes)[:, None]).astype(float)
-        else:
-            targets = (data.y[None] - data.y.mean()) / spread(data.y)
-        limits = Limits(
-            int(self.min_samples_split),
-            int(self.min_samples_leaf),
-            int(self.max_depth),
-            float(self.complexity),
-        )
+        used, features, training = _training(data, batch)
+        targets, n_rows, limits = training.targets, data.n_samples, self._limits()
         n_nodes = 2 * max(1, min(n_rows // limits.min_leaf, 2**limits.max_depth))
         shape = (len(batch), n_nodes)
         trees = Trees(
@@ -131,11 +121,7 @@ class Tree(Learner):
             np.empty(n_nodes),
             np.empty(1, np.int64),
         )
-        training = Training(columns, _sorted_entries(columns), targets, data.weights)
-        # Of equal splits the first wins, and a copy of a column must take its original's turn.
-        turn = np.append(data.twin[used], data.n_features)[local.features].argsort(kind="stable")
-        features = frozen(np.take_along_axis(local.features, turn, axis=1))
-        tree_kernel.grow(training, features, local.sizes, limits, scratch, trees)
+        tree_kernel.grow(training, features, batch.sizes, limits, scratch, trees)
         if not data.n_classes:
             trees.value[...] = trees.value * spread(data.y) + data.y.mean()
         # A tied leaf goes to the class met first, whatever the classes are called.
@@ -143,6 +129,45 @@ class Tree(Learner):
             list(dict.fromkeys(data.y.tolist())) if data.n_classes else [], np.int32
         )
         return TreeModels(data.n_features, used, class_order, *trees)
+
+    def leave_one_out(self, data: Data, batch: Batch, method: Method) -> Array:
+        """Grow the n trees together, so that a node that they share is searched once."""
+        _, features, training = _training(data, batch)
+        (n_outputs, n_rows), limits = training.targets.shape, self._limits()
+        scratch = tree_left_out.Scratch.empty(n_outputs, n_rows, batch.width, limits)
+        values = np.empty((len(batch), n_rows, n_outputs))
+        tree_left_out.leave_one_out(training, features, batch.sizes, limits, scratch, values)
+        if not data.n_classes:
+            return values[:, :, 0] * spread(data.y) + data.y.mean()
+        shares = values.round(12).clip(0, 1)  # taking a row out of a mean must leave ties tied
+        if method != "predict":
+            return shares if method == "predict_proba" else log_of(shares)
+        is_top = shares == shares.max(axis=2, keepdims=True)
+        return np.where(is_top, _first_met_without_each(training.targets), np.inf).argmin(axis=2)
+
+    def _limits(self) -> Limits:
+        counts = self.min_samples_split, self.min_samples_leaf, self.max_depth
+        return Limits(int(counts[0]), int(counts[1]), int(counts[2]), float(self.complexity))
+
+
+def _training(data: Data, batch: Batch) -> tuple[Array, Array, Training]:
+    """Return the columns in use, the subspaces as positions among them, and the sorted rows."""
+    used, local = batch.compact()
+    columns = frozen(data.take(used).T)
+    if data.n_classes:
+        targets = (data.y == np.arange(data.n_classes)[:, None]).astype(float)
+    else:
+        targets = (data.y[None] - data.y.mean()) / spread(data.y)
+    # Of equal splits the first wins, and a copy of a column must take its original's turn.
+    turn = np.append(data.twin[used], data.n_features)[local.features].argsort(kind="stable")
+    features = frozen(np.take_along_axis(local.features, turn, axis=1))
+    return used, features, Training(columns, _sorted_entries(columns), targets, data.weights)
+
+
+def _first_met_without_each(indicators: Array) -> Array:
+    """Return for each row and class the first other row of that class, if there is one."""
+    first, second = np.argsort(-indicators, axis=1, kind="stable")[:, :2].T
+    return np.where(np.arange(indicators.shape[1])[:, None] == first, second, first)
 
 
 def _sorted_entries(columns: Array) -> Array:

@@ -14,9 +14,11 @@ from rase_builtins.kernels.simd import item
 from rase_core.arrays import Array
 
 RANK_SHIFT = np.uint64(32)
-_ROW_MASK = np.uint64(2**32 - 1)
+ROW_MASK = np.uint64(2**32 - 1)
 _ONE = np.uint64(1)
-_MARGIN = 1 + 1e-9  # rounding must not decide between equal splits
+MARGIN = 1 + 1e-9  # rounding must not decide between equal splits
+LEAST_GAIN = 1e-14
+NEGLIGIBLE = 1e-12  # a risk, for each unit of weight
 
 
 class Training(NamedTuple):
@@ -63,13 +65,13 @@ class Scratch(NamedTuple):
 
 
 @subroutine
-def _summarise(training: Training, entries: Array, value: Array) -> tuple[float, float]:
+def summarise(training: Training, entries: Array, value: Array) -> tuple[float, float]:
     """Set a node's mean targets, and return its weight and its risk as a leaf."""
     total = squares = top = 0.0
     for t in range(len(value)):
         total = sums = squares = 0.0
         for entry in entries:
-            row = entry & _ROW_MASK
+            row = entry & ROW_MASK
             weight, target = training.weights[row], training.targets[t, row]
             total, sums, squares = (
                 total + weight,
@@ -87,7 +89,7 @@ def _add_other_outputs(entries: Array, residual: Array, squares: Array) -> None:
     for t in range(1, len(residual)):
         running = 0.0
         for at in range(len(entries)):
-            running += residual[t, entries[at] & _ROW_MASK]
+            running += residual[t, entries[at] & ROW_MASK]
             squares[at] = running * running + (squares[at] if t > 1 else 0.0)
 
 
@@ -105,18 +107,18 @@ def _best_cut(
     """Return the gain that beats ``best`` along a feature. ``cut[0]`` gets its left rows, or 0."""
     running = left = 0.0
     for at in range(min_leaf - 1):
-        running += residual[entries[at] & _ROW_MASK]
-        left += weights[entries[at] & _ROW_MASK]
-    cut[0], bar = 0, best * _MARGIN
+        running += residual[entries[at] & ROW_MASK]
+        left += weights[entries[at] & ROW_MASK]
+    cut[0], bar = 0, best * MARGIN
     for at in range(min_leaf - 1, len(entries) - min_leaf):
         entry = item(entries, (at,))
-        running += residual[entry & _ROW_MASK]
-        left += weights[entry & _ROW_MASK]
+        running += residual[entry & ROW_MASK]
+        left += weights[entry & ROW_MASK]
         squares, balance = running * running + item(others, (at,)), left * (total - left)
         if squares > bar * balance and (entry ^ item(entries, (at + 1,))) >> RANK_SHIFT:
             # Without a store here, LLVM drops the branch and divides on every row.
             best, cut[0] = squares / balance, at + 1
-            bar = best * _MARGIN
+            bar = best * MARGIN
     return best
 
 
@@ -124,9 +126,34 @@ def _best_cut(
 def _partition(source: Array, goes_right: Array, n_left: int, target: Array) -> None:
     left, right = uint64(0), uint64(n_left)
     for entry in source:
-        side = uint64(goes_right[entry & _ROW_MASK])
+        side = uint64(goes_right[entry & ROW_MASK])
         target[left + ((right - left) & (uint64(0) - side))] = entry
         left, right = left + _ONE - side, right + side
+
+
+@subroutine
+def split_lists(
+    source: Array,
+    span: tuple[int, int],
+    by: int,
+    n_left: int,
+    count: int,
+    goes_right: Array,
+    target: Array,
+) -> None:
+    """Copy a node's first ``count`` lists, with the first ``n_left`` rows of list ``by`` ahead."""
+    start, stop = span
+    for at, entry in enumerate(source[by, start:stop]):
+        goes_right[entry & ROW_MASK] = at >= n_left
+    for a in range(count):
+        _partition(source[a, start:stop], goes_right, n_left, target[a, start:stop])
+
+
+@subroutine
+def between(low: float, high: float) -> float:
+    """Return a threshold just past the middle, so that a value there goes left in any units."""
+    middle = low + (high - low) * 0.500001
+    return middle if middle < high else low
 
 
 @subroutine
@@ -145,17 +172,17 @@ def _grow(
             for a, j in enumerate(subspace):
                 for at in range(n_rows):
                     lists[a, at] = training.entries[j, at]
-        total, risk = _summarise(training, lists[0, start:stop], trees.value[b, node])
+        total, risk = summarise(training, lists[0, start:stop], trees.value[b, node])
         if node == 0:
-            price, negligible = limits.complexity * risk, 1e-12 * total
+            price, negligible = limits.complexity * risk, NEGLIGIBLE * total
         feature[node], threshold[node], child[node], s.cost[node] = subspace[0], np.inf, node, risk
-        best, best_at, best_cut = 1e-14, 0, 0
+        best, best_at, best_cut = LEAST_GAIN, 0, 0
         is_large = stop - start >= max(limits.min_split, 2 * limits.min_leaf)
         if is_large and depth < limits.max_depth and risk > price + negligible:
             for t in range(n_scans):
                 mean = trees.value[b, node, t]
                 for entry in lists[0, start:stop]:
-                    row = entry & _ROW_MASK
+                    row = entry & ROW_MASK
                     s.residual[t, row] = training.weights[row] * (training.targets[t, row] - mean)
             for a in range(len(subspace)):
                 entries = lists[a, start:stop]
@@ -175,18 +202,12 @@ def _grow(
                     best_at, best_cut = a, s.cut[0]
         if best_cut:
             j, entries = subspace[best_at], lists[best_at, start:stop]
-            low = training.columns[j, entries[best_cut - 1] & _ROW_MASK]
-            high = training.columns[j, entries[best_cut] & _ROW_MASK]
-            # Just past the middle, so that a value in the middle goes left in any units.
-            middle = low + (high - low) * 0.500001
-            feature[node], threshold[node] = j, middle if middle < high else low
-            child[node] = n_nodes
-            for at in range(len(entries)):
-                s.goes_right[entries[at] & _ROW_MASK] = at >= best_cut
+            low = training.columns[j, entries[best_cut - 1] & ROW_MASK]
+            high = training.columns[j, entries[best_cut] & ROW_MASK]
+            feature[node], threshold[node], child[node] = j, between(low, high), n_nodes
             will_split = max(best_cut, len(entries) - best_cut) >= limits.min_split
-            for a in range(len(subspace) if will_split else 1):
-                target = s.lists[1 - depth % 2, a, start:stop]
-                _partition(lists[a, start:stop], s.goes_right, best_cut, target)
+            count, target = len(subspace) if will_split else 1, s.lists[1 - depth % 2]
+            split_lists(lists, (start, stop), best_at, best_cut, count, s.goes_right, target)
             for first, last in ((start, start + best_cut), (start + best_cut, stop)):
                 s.spans[n_nodes, 0], s.spans[n_nodes, 1], s.spans[n_nodes, 2] = (
                     first,
