@@ -101,6 +101,16 @@ def test_any_estimator_can_be_blended_and_is_fitted_on_every_row_and_column():
     np.testing.assert_allclose(model.vote_shares(new), expected, atol=1e-5)
 
 
+def test_the_members_prior_share_is_a_key_of_the_blend():
+    X, y, *_ = shifted(20, 2, n_features=20)
+
+    def members(blend):
+        return rase.RaSEClassifier("lda", blend=blend, **SMALL).fit(X, y).blend_["members"]
+
+    little, half, much = (members({"members": w, "lda": 2}) for w in (0.1, 2, 40))
+    assert little < half == members("lda") < much
+
+
 def test_a_learner_with_several_settings_gets_its_best():
     X, y, new, _ = shifted(5, 2, n_features=5)
     choosing, told = (
@@ -144,6 +154,7 @@ def test_replicates_in_groups_do_not_leak_through_the_dense_part():
         ({"blend": "qda"}, "'qda' is limited to 1,000 features.*out of blend"),
         ({"learner": KernelRidge(emphasis="eta")}, "belongs in blend"),
         ({"blend": "linear"}, "does regression"),
+        ({"blend": {"members": 0, "kernel_ridge": 1}}, "members"),
     ],
 )
 def test_what_cannot_be_blended_is_refused(params, message):

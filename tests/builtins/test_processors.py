@@ -37,11 +37,11 @@ def python(variables, *arguments):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def run_kernel_tests(variables):
+def run_kernel_tests(variables, *more):
     here = Path(__file__).parent
     paths = here / "test_kernels.py", here / "test_log_linear.py", here.parent / "api" / POSTERIOR
     options = "-qx", "-pno:cacheprovider", "--hypothesis-profile=few", "-k", "not contract"
-    python(variables, "-m", "pytest", *options, *paths)
+    python(variables, "-m", "pytest", *options, *paths, *more)
 
 
 def test_kernels_for_a_processor_with_avx2_only():
@@ -52,7 +52,7 @@ def test_kernels_for_a_processor_with_avx2_only():
 
 
 def test_kernels_stay_within_their_arrays():
-    run_kernel_tests(CHECKED)
+    run_kernel_tests(CHECKED, Path(__file__).with_name("test_tree_left_out.py"))
 
 
 def test_bounds_checks_see_vector_reads_and_writes():
