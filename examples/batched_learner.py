@@ -1,10 +1,15 @@
-"""A learner that fits a whole batch of subspaces at once, in plain NumPy.
+"""
+A fast learner of your own
+==========================
 
-Diagonal LDA is additive over features, so each column is fitted once and a subspace is a sum.
+A learner can fit a whole batch of subspaces at once, in plain NumPy. This one is diagonal LDA,
+which is additive over features: each column is fitted once, and a subspace is a sum. The data are
+simulated, and x0, x1 and x4 matter.
 """
 
 from dataclasses import dataclass
 
+import matplotlib.pyplot as plt
 import numpy as np
 from scipy.special import softmax
 
@@ -60,3 +65,6 @@ model = rase.RaSEClassifier(
 ).fit(X[:200], y[:200])
 print(f"test error: {1 - model.score(X[200:], y[200:]):.1%}")
 print("signals:", signals, "most chosen:", np.argsort(-model.eta_)[:3])
+
+rase.plotting.FeatureRankingDisplay.from_estimator(model, n_features=10)
+plt.show()

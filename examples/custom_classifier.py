@@ -1,5 +1,12 @@
-"""Use a classifier of your own as the base learner. Only fit and predict are needed."""
+"""
+A classifier of your own
+========================
 
+Any scikit-learn classifier can be the learner, and it needs only ``fit`` and ``predict``. This one
+predicts the class whose median is nearest. The data are simulated, and x0, x1 and x4 matter.
+"""
+
+import matplotlib.pyplot as plt
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
@@ -27,3 +34,6 @@ model = rase.RaSEClassifier(
 ).fit(X[:200], y[:200])
 print(f"test error: {1 - model.score(X[200:], y[200:]):.1%}")
 print("signals:", signals, "most chosen:", np.argsort(-model.eta_)[:3])
+
+rase.plotting.FeatureRankingDisplay.from_estimator(model, n_features=10)
+plt.show()

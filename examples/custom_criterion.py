@@ -1,5 +1,13 @@
-"""Choose subspaces by a criterion of your own: here, error plus the price of measuring."""
+"""
+A criterion of your own
+=======================
 
+A criterion is a function that scores subspaces. This one adds the price of measuring the features
+to the error, so that the search avoids x0, which is informative but expensive. The data are
+simulated.
+"""
+
+import matplotlib.pyplot as plt
 import numpy as np
 
 import rase_plugins as rase
@@ -19,9 +27,13 @@ def error_and_price(c):
 rase.register_criterion("priced", error_and_price)
 rase.testing.check_criterion("priced", X[:200], y[:200])
 
-for criterion in ("cv", "priced"):
+_, axes = plt.subplots(1, 2, figsize=(8, 3), sharex=True, layout="constrained")
+for criterion, ax in zip(("cv", "priced"), axes, strict=True):
     model = rase.RaSEClassifier(
         "lda", criterion=criterion, n_estimators=50, n_candidates=100, n_iter=1, random_state=0
     ).fit(X[:200], y[:200])
     error = 1 - model.score(X[200:], y[200:])
     print(f"{criterion}: test error {error:.1%}, {model.eta_[0]:.0%} of members use the assay")
+    rase.plotting.FeatureRankingDisplay.from_estimator(model, n_features=6, ax=ax)
+    ax.set_title(f"criterion={criterion!r}")
+plt.show()

@@ -1,7 +1,14 @@
-"""Draw whole blocks of features, such as pathways or the one-hot columns of a factor."""
+"""
+Drawing whole pathways
+======================
+
+A distribution decides how subspaces are drawn. This one draws whole blocks of features, such as
+the genes of a pathway, so the features of a block rise and fall together. The data are simulated.
+"""
 
 from dataclasses import dataclass
 
+import matplotlib.pyplot as plt
 import numpy as np
 
 import rase_plugins as rase
@@ -44,3 +51,6 @@ model = rase.RaSEClassifier(
 print("signals:", signals)
 for pathway in sorted(pathways, key=lambda pathway: -model.eta_[pathway[0]])[:3]:
     print(pathway, f"is in {model.eta_[pathway[0]]:.0%} of the members")
+
+rase.plotting.FeatureRankingDisplay.from_estimator(model, n_features=15)
+plt.show()

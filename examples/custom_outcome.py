@@ -1,7 +1,14 @@
-"""A kind of outcome of your own: a fraction, such as tumour purity, which stays within 0 and 1."""
+"""
+An outcome of your own
+======================
+
+A subclass of ``Target`` adds a kind of outcome. This one is a fraction, such as tumour purity,
+whose predictions stay between 0 and 1 even for extreme rows. The data are simulated.
+"""
 
 from dataclasses import dataclass
 
+import matplotlib.pyplot as plt
 import numpy as np
 from scipy.special import expit
 
@@ -37,3 +44,8 @@ model = rase.RaSERegressor(task="fraction", n_estimators=30, random_state=0).fit
 predictions = model.predict(3 * X)
 print(f"Out-of-bag absolute error {model.oob_error_:.3f}")
 print(f"Predictions run from {predictions.min():.3f} to {predictions.max():.3f}")
+
+_, ax = plt.subplots(figsize=(5, 3.5), layout="constrained")
+ax.scatter(y, model.oob_prediction_, s=12)
+ax.set(xlabel="True fraction", ylabel="Out-of-bag prediction")
+plt.show()

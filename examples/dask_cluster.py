@@ -1,9 +1,14 @@
-"""Fit on a Dask cluster, with a criterion that only this script defines.
+"""
+Fitting on a Dask cluster
+=========================
 
-It needs the `dask` extra. For a cluster of several machines, give `Client` the scheduler's address.
+The search runs on two local workers, with a criterion that only this script defines, and gives the
+same model as a serial fit. It needs the ``dask`` extra. For a cluster of several machines, give
+``Client`` the scheduler's address.
 """
 
 import joblib
+import matplotlib.pyplot as plt
 import numpy as np
 from distributed import Client, LocalCluster
 from sklearn.base import clone
@@ -36,3 +41,5 @@ if __name__ == "__main__":
 
     print(model.ranking_table().head())
     print("Same as a serial fit:", np.array_equal(model.eta_, clone(model).fit(X, y).eta_))
+    rase.plotting.FeatureRankingDisplay.from_estimator(model, n_features=10)
+    plt.show()

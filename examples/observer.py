@@ -1,5 +1,12 @@
-"""Watch a fit: print how far eta moves in each round."""
+"""
+Watching a fit
+==============
 
+An observer is a plugin that is told when a fit starts, when each round ends and when the fit ends.
+This one prints how far eta moves in each round.
+"""
+
+import matplotlib.pyplot as plt
 import numpy as np
 
 import rase_plugins as rase
@@ -25,6 +32,9 @@ class Convergence:
 
 
 X, y, _ = rase.datasets.make_sparse_lda(200, n_features=100, random_state=0)
-rase.RaSEClassifier(
+model = rase.RaSEClassifier(
     "lda", n_estimators=50, n_candidates=100, n_iter=3, plugins=[Convergence()], random_state=0
 ).fit(X, y)
+
+rase.plotting.EtaDisplay.from_estimator(model, n_features=3)
+plt.show()

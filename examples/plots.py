@@ -1,6 +1,12 @@
-"""Find the 30 breast cancer measurements among 500 noise columns, and plot the fit.
+"""
+Five plots of one fit
+=====================
 
-Run `python examples/plots.py [FOLDER]`. The figures go to the folder, by default `plots`.
+The 30 real measurements of the breast cancer table are hidden among 500 columns of noise. The
+plots show the ranking, how eta, zeta and the errors change from round to round, and the votes on
+the test rows.
+
+Run ``python examples/plots.py [FOLDER]``. The figures go to the folder, by default ``plots``.
 """
 
 import sys

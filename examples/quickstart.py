@@ -1,4 +1,10 @@
-"""Find two genes among 2,000 that tell the classes apart only together. The data are simulated."""
+"""
+Two genes among 2,000
+=====================
+
+Two simulated genes tell the classes apart, but only together. We compare RaSE's test error with a
+random forest's, and then ask the selector which genes matter.
+"""
 
 import sys
 from pathlib import Path

@@ -1,5 +1,12 @@
-"""Predict a response that depends on two interactions among 100 features."""
+"""
+Predicting a number
+===================
 
+The simulated response depends on two interactions among 100 features. We compare RaSE with a
+random forest, and check that the four true features lead the ranking.
+"""
+
+import matplotlib.pyplot as plt
 from sklearn.ensemble import RandomForestRegressor
 
 import rase_plugins as rase
@@ -20,3 +27,6 @@ print(
     model.ranking_table().index[:4].sort_values().tolist(),
 )
 print("zeta:", model.zeta_)
+
+rase.plotting.FeatureRankingDisplay.from_estimator(model, n_features=10)
+plt.show()

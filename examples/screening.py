@@ -1,5 +1,12 @@
-"""Screen 300 features, of which one matters but is uncorrelated with the response."""
+"""
+Finding a hidden feature
+========================
 
+Four of 300 simulated features matter, but x3 is uncorrelated with the response, so a ranking by
+correlation misses it. The screener finds it, and passes its best six features to a linear model.
+"""
+
+import matplotlib.pyplot as plt
 from sklearn.feature_selection import f_regression
 from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
@@ -17,3 +24,6 @@ print("Ranks of the true features by RaSE:       ", screener.ranking_[signals])
 print("Ranks of the true features by correlation:", by_correlation[signals])
 print(f"Test R^2 on the six kept features: {pipeline.score(X_test, y_test):.3f}")
 print(screener.ranking_table().head(6).to_string(index=False))
+
+rase.plotting.FeatureRankingDisplay.from_estimator(screener, n_features=10)
+plt.show()

@@ -1,5 +1,12 @@
-"""Compare five criteria over ten replicates, and read the results back as one tidy table."""
+"""
+A simulation study
+==================
 
+We compare five criteria on ten simulated data sets. Every fit is an MLflow run, so one call reads
+the results back as a table.
+"""
+
+import matplotlib.pyplot as plt
 import mlflow
 from sklearn.model_selection import train_test_split
 
@@ -27,3 +34,9 @@ if model.run_id_ is not None:
     table = mlflow.search_runs(experiment_names=["criteria"])[list(columns)].rename(columns=columns)
     print(table.head().to_string(index=False))
     print(table.groupby("criterion")["test_error"].agg(["count", "mean", "sem"]).round(3))
+
+    _, ax = plt.subplots(figsize=(6, 3.5), layout="constrained")
+    table.boxplot("test_error", by="criterion", grid=False, ax=ax)
+    ax.set(title="", xlabel="Criterion", ylabel="Test error")
+    ax.figure.suptitle("")
+    plt.show()

@@ -1,5 +1,13 @@
-"""Find the three pairwise terms that matter among 780, from 200 rows, then use replicates."""
+"""
+Selecting products of factors
+=============================
 
+Three of the 780 products of 40 simulated factors matter, and the term selector finds them from 200
+rows. The second part shows why repeated measurements of one run must not count as independent
+runs.
+"""
+
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 
@@ -12,7 +20,8 @@ y = X.x0 + 2 * (X.x0 * X.x1 + X.x7 * X.x20 - X.x12 * X.x33) + rng.normal(0, 0.5,
 selector = rase.RandomProjectionTermSelector(random_state=0).fit(X[:200], y[:200])
 
 print(f"{len(selector.selected_terms_)} of {selector.n_candidates_} candidates selected:")
-print(selector.summary().query("role == 'selected'"))
+terms = selector.summary().query("role == 'selected'")
+print(terms)
 print(f"\nR^2 on new rows: {selector.score(X[200:], y[200:]):.2f}")
 
 print("\nThe first tests:")
@@ -28,3 +37,8 @@ print("\nRuns in triplicate:")
 for replicates in ("auto", "independent"):
     selector.set_params(replicates=replicates).fit(runs.loc[rows], measured)
     print(f"replicates={replicates!r}: {selector.n_runs_} runs, {selector.selected_terms_}")
+
+_, ax = plt.subplots(figsize=(6, 2.5), layout="constrained")
+ax.barh(terms.index, terms.coefficient, xerr=terms.standard_error)
+ax.set_xlabel("Coefficient and its standard error. The true ones are 2, 2 and -2.")
+plt.show()
