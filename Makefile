@@ -2,14 +2,24 @@ PYTHON ?= python3
 BIN := .venv/bin
 export MLFLOW_DISABLE_TELEMETRY := true
 FLOORS ?= .venv/floors
+BUILD := build
 # NCCL is 337 MB that XGBoost needs only on several GPUs.
 RESOLVE := $(BIN)/uv pip compile --quiet --all-extras --no-header --no-annotate pyproject.toml \
 	--no-emit-package nvidia-nccl-cu12 --no-emit-package nvidia-nccl-cu13
 
-.PHONY: quickstart test test-floors lint install lock
+.PHONY: quickstart docs test test-floors lint install lock
 
 quickstart: install
 	$(BIN)/python examples/quickstart.py
+
+# The site goes to build/html. Building it runs every example and the code of every page.
+docs: install
+	rm -rf "$(BUILD)/source" "$(BUILD)/html"
+	mkdir -p "$(BUILD)/source"
+	cp -R CHANGELOG.md benchmarks docs docs/site/reference examples "$(BUILD)/source"
+	cat README.md docs/site/contents.md > "$(BUILD)/source/index.md"
+	env -u MLFLOW_TRACKING_URI RASE_TRACKING=true "$(BIN)/sphinx-build" --quiet --fail-on-warning \
+		--conf-dir docs/site --doctree-dir "$(BUILD)/source/.doctrees" "$(BUILD)/source" "$(BUILD)/html"
 
 test: install
 	$(BIN)/pytest -n 2 --dist worksteal
