@@ -98,7 +98,7 @@ class RandomProjectionTermSelector(
         The base terms, less those that are constant or follow from earlier ones.
     aliases_ : dict of tuple to list of tuple
         For a selected term, the candidates that the training rows cannot tell from it.
-    center_ : ndarray of shape (n_features_in_,)
+    center_ : ndarray of shape (n_features,)
         What is subtracted from each column before multiplying.
     coef_, standard_errors_, pvalues_ : ndarray
         One for each of ``base_terms_ + selected_terms_``, in the units of X and y. They are those
@@ -264,7 +264,7 @@ class RandomProjectionTermSelector(
 
         Returns
         -------
-        ndarray of shape (n_samples, len(coef_))
+        ndarray of shape (n_samples, n_terms)
         """
         return self._evaluate(X)
 

@@ -70,7 +70,7 @@ class EBIC(BaseEstimator):
 
 
 class SizePenalty(BaseEstimator):
-    """Another criterion, raised for each feature: loss + |loss| strength d log(p) / n.
+    """Another criterion, raised for each feature: ``loss + |loss| strength d log(p) / n``.
 
     Parameters
     ----------

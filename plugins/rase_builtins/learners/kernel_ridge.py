@@ -105,7 +105,7 @@ class KernelRidge(Learner):
     Parameters
     ----------
     kernel : {"gaussian", "linear"}, default="gaussian"
-        k(u, v) is exp(-gamma |u - v|^2 / s), where s is the rows' mean of |u|^2; or u'v.
+        k(u, v) is ``exp(-gamma |u - v|^2 / s)``, where s is the rows' mean of u'u; or u'v.
     gamma : float, default=1.0
         The narrowness of the Gaussian kernel.
     emphasis : {None, "association", "eta"}, default=None

@@ -66,7 +66,7 @@ class Cox(_LogLinear):
     Parameters
     ----------
     ridge : float, default=0.001
-        It minimises -log partial likelihood + ridge |b|^2 / 2, with b in standard units. The
+        It minimises -log partial likelihood + ridge b'b / 2, with b in standard units. The
         default is only enough to keep b finite.
     robust : {None, "clip", "normal"}, default=None
         How its columns are protected from wild cells and skew. See `Learner`.
@@ -95,7 +95,7 @@ class Poisson(_LogLinear):
     Parameters
     ----------
     ridge : float, default=0.001
-        It minimises -log likelihood + ridge |b|^2 / 2, with b in standard units. The default is
+        It minimises -log likelihood + ridge b'b / 2, with b in standard units. The default is
         only enough to keep b finite.
     robust : {None, "clip", "normal"}, default=None
         How its columns are protected from wild cells and skew. See `Learner`.

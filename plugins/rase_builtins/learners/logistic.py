@@ -25,7 +25,7 @@ class Logistic(Learner):
     Parameters
     ----------
     ridge : float, default=0.001
-        It minimises -log likelihood + ridge |b|^2 / 2, with b in standard units. The default is
+        It minimises -log likelihood + ridge b'b / 2, with b in standard units. The default is
         only enough to give separable data a finite solution.
     lower, upper : float or array-like of shape (p,), optional
         Bounds on each feature's coefficients, in its own units, with lower <= 0 <= upper.
