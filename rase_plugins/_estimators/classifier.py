@@ -28,7 +28,7 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
     ----------
     learner : str, Learner, estimator, list or dict, default="auto"
         The base learner, or several as a list or ``{learner: weight}``. "auto" is LDA, QDA, and
-        kNN on raw and on scaled columns, each made robust to skew and wild cells.
+        kNN on raw and on scaled columns, each made robust to skew and wild values.
     covariates : list of str or int, optional
         Columns of X, such as age or batch, that every model adjusts for. They are not penalised,
         drawn or ranked, and do not count towards D.
@@ -147,6 +147,7 @@ class RaSEClassifier(CheckedScoreMixin, ClassifierMixin, SubspacePredictor):
     References
     ----------
     Tian and Feng (2021), RaSE: Random Subspace Ensemble Classification, JMLR 22.
+
     Zhu and Feng (2021), Super RaSE: Super Random Subspace Ensemble Classification.
     """
 

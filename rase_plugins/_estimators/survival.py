@@ -30,7 +30,7 @@ class RaSESurvival(SubspacePredictor):
     ----------
     learner : str, Learner, estimator, list or dict, default="auto"
         The base learner, which may be any estimator of scikit-survival. "auto" is Cox's model, made
-        robust to skew and wild cells.
+        robust to skew and wild values.
     criterion : str or callable, default="auto"
         The learner's own default, or for several learners the held-out C index.
     covariates, distribution, learner_sampler, n_estimators, n_lineages, n_candidates

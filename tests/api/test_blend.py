@@ -24,7 +24,8 @@ def test_many_weak_features_give_the_dense_part_the_say():
     model, sparse = (rase.RaSEClassifier(blend=b, **SMALL).fit(X, y) for b in ("auto", None))
     assert model.dense_share_ > 0.8
     assert model.score(new, truth) > sparse.score(new, truth) + 0.05
-    assert model.oob_error_ == pytest.approx(1 - model.score(new, truth), abs=0.07)
+    # Its standard error is 0.03, and the folds' models see only four fifths of the rows.
+    assert -0.06 < model.oob_error_ - (1 - model.score(new, truth)) < 0.13
     assert model.history_[-1].metrics["dense_share"] == model.dense_share_
     assert sum(model.blend_.values()) == pytest.approx(1)
     np.testing.assert_array_equal(model.eta_, sparse.eta_)

@@ -35,10 +35,11 @@ def model():
 
 def test_each_is_one_feature_under_its_own_name(model):
     assert model.eta_.shape == (9,)
-    assert set(model.ranking_table().feature[:3]) == {"site", "smokes", "g0"}
+    ranks = model.ranking_table().set_index("feature")["rank"]  # noise may tie with them
+    assert ranks[["site", "smokes", "g0"]].max() <= 3
     assert model.score(NEW, TRUTH) > 0.85
     assert model.categories_[7].tolist() == ["no", "yes"]
-    table = rase.RaSESelector(**SMALL).fit(X, Y).selection_table().set_index("feature")
+    table = rase.RaSESelector(fdr=0.01, **SMALL).fit(X, Y).selection_table().set_index("feature")
     assert table.direction.to_dict() == {
         "g0": "positive",
         "site": "Kobe: positive",

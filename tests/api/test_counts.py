@@ -43,8 +43,8 @@ def test_the_default_is_near_the_true_rate():
 @pytest.mark.parametrize("criterion", ["bic", CrossValidation(metric="poisson_deviance")], ids=str)
 def test_an_exposure_is_no_signal(criterion):
     model = rase.RaSERegressor("poisson", criterion=criterion, **SMALL)
-    assert model.fit(X[:300], EXPOSED[:300]).eta_[2] > 0.8
-    assert model.fit(X[:300], EXPOSED[:300], exposure=EXPOSURE[:300]).ranking_[2] > 2
+    assert model.fit(X, EXPOSED).eta_[2] > 0.8
+    assert model.fit(X, EXPOSED, exposure=EXPOSURE).ranking_[2] > 2
     assert np.abs(np.log(model.predict(X) / RATE)).mean() < 0.15
     np.testing.assert_allclose(model.predict(X, EXPOSURE), model.predict(X) * EXPOSURE)
     assert model.score(X, EXPOSED, exposure=EXPOSURE) > 0.8

@@ -6,8 +6,8 @@ import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import balanced_accuracy_score
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
@@ -165,13 +165,13 @@ def test_many_classes_and_a_tiny_one(fit, learner, rare):
 
 @pytest.mark.parametrize(
     "learner",
-    ["xgboost", make_pipeline(SimpleImputer(), LogisticRegression())],
+    ["xgboost", make_pipeline(SimpleImputer(), GaussianNB())],
     ids=["xgboost", "pipeline"],
 )
 def test_nan_reaches_learners_that_accept_it(fit, two_classes, learner):
     X, y, new, truth = two_classes
     X[::7, 0] = new[::7, 0] = X[::5, 3] = np.nan
-    model = fit(learner, X, y, n_estimators=4, n_candidates="auto", oob_score=False)
+    model = fit(learner, X, y, n_estimators=4, n_candidates=10, oob_score=False)
     assert model.score(new, truth) > 0.85
 
 

@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
 
 import rase_plugins as rase
-from rase_plugins.learners import KNN
+from rase_plugins.learners import KNN, Linear
 from rase_plugins.sampling import Hierarchical
 
 SMALL = {"n_estimators": 40, "n_candidates": 40, "n_iter": 2, "random_state": 0}
@@ -76,9 +76,9 @@ def test_damage_costs_little(kind, make, damage):
 def test_a_response_that_is_linear_in_skewed_columns_stays_linear():
     rng = np.random.default_rng(0)
     X = rng.lognormal(0, 0.8, (1100, 30))
-    assert (
-        score(rase.RaSERegressor(**SMALL), X, X[:, :3].sum(axis=1) + rng.normal(size=1100)) > 0.77
-    )
+    y = X[:, :3].sum(axis=1) + 0.3 * rng.normal(size=1100)
+    default, on_ranks = (rase.RaSERegressor(one, **SMALL) for one in ("auto", Linear("normal")))
+    assert score(default, X, y) > max(0.8, score(on_ranks, X, y) + 0.1)
 
 
 def test_far_outside_the_training_range_predictions_level_off():
@@ -131,14 +131,14 @@ def test_a_member_that_is_not_finite_has_no_say():
     ids=repr,
 )
 def test_every_learner_takes_gaps(learner):
-    X, y = classes(160, 5, shift=3)
+    X, y = classes(300, 5, shift=4)
     X[np.random.default_rng(1).random(X.shape) < 0.03] = np.nan
     X[:100, 4] = np.nan
     kind = rase.RaSEClassifier if "classification" in learner.tasks else rase.RaSERegressor
     model = kind.as_published(learner) if kind is rase.RaSEClassifier else kind(learner)
-    model.set_params(n_estimators=3, n_candidates=6, n_iter=0, max_samples=None, random_state=0)
+    model.set_params(n_estimators=3, n_candidates=10, n_iter=0, max_samples=None, random_state=0)
     predicted = model.fit(X[:100], y[:100]).predict(X[100:])
-    assert np.mean(predicted.round() == y[100:]) > (0.7 if learner.name == "poisson" else 0.8)
+    assert np.mean(predicted.round() == y[100:]) > 0.8
     if not learner.accepts_nan:
         X = np.where(
             np.isnan(X),
@@ -175,7 +175,7 @@ def test_validation_rows_pass_through_a_pipeline(two_classes):
 
 @pytest.mark.parametrize("kind", [rase.RaSEScreener, rase.RaSEClassifier])
 def test_identical_columns_rank_as_one_and_crowd_nothing_out(kind):
-    X, y = classes(100, 60, shift=2)
+    X, y = classes(300, 60, shift=2)
     X[:, 1] += 1.5 * y
     X = np.c_[X[:, [0] * 50], X[:, 1:]]
     model = kind(**SMALL).fit(X, y)

@@ -174,7 +174,7 @@ def test_the_screener_and_the_selector_take_the_same_y():
     screener = rase.RaSEScreener(n_features_to_select=2, **SMALL)
     assert screener.fit(X, Y).get_support(True).tolist() == [0, 1]
     assert screener.task_ == "survival"
-    assert rase.RaSESelector(**SMALL).fit(X, Y).get_support(True).tolist() == [0, 1]
+    assert rase.RaSESelector(fdr=0.01, **SMALL).fit(X, Y).get_support(True).tolist() == [0, 1]
     pipeline = make_pipeline(screener, linear_model.CoxPHSurvivalAnalysis())
     assert cross_val_score(pipeline, X, Y, cv=2).min() > 0.7
 

@@ -163,7 +163,7 @@ def test_a_constant_column_costs_nothing_and_adds_nothing():
 
 
 def test_skew_and_wild_cells_hardly_change_the_fit():
-    X, y = bumps(0, 300, 20)
+    X, y = bumps(0, 1500, 20)
     wild = X.copy()
     wild[0, 3] = 1e9
     noise = rase.score_subspaces(X, y, [[0, 1, 2]], "additive")[0]
@@ -171,7 +171,7 @@ def test_skew_and_wild_cells_hardly_change_the_fit():
         noise - rase.score_subspaces(each, y, [[3, 11, 17]], "additive")[0]
         for each in (X, np.exp(3 * X), wild)
     )
-    assert plain > 200
+    assert plain > 1000
     np.testing.assert_allclose(others, plain, rtol=0.1)
 
 

@@ -84,9 +84,9 @@ def test_held_out_predictions_equal_refitting(seed, n_features, has_groups):
 
 def test_replicates_do_not_talk_it_into_fitting_noise():
     rng, groups = np.random.default_rng(0), np.arange(120) // 3
-    X, y = rng.normal(size=(40, 50))[groups] + rng.normal(size=(120, 50)) / 20, rng.normal(size=40)
-    kernel = rbf_kernel(X, gamma=0.02)
-    alone, grouped = (fit_ridge(kernel, y[groups, None], np.ones(120), g) for g in (None, groups))
+    X = rng.normal(size=(40, 50))[groups] + rng.normal(size=(120, 50)) / 20
+    kernel, y = rbf_kernel(X, gamma=0.02), rng.normal(size=(40, 10))  # one output can fit by luck
+    alone, grouped = (fit_ridge(kernel, y[groups], np.ones(120), g) for g in (None, groups))
     assert grouped.penalty > 100 * alone.penalty
 
 

@@ -78,7 +78,8 @@ def test_new_values_are_followed_for_a_fifth_of_the_range():
 
 @pytest.mark.parametrize("n_rows", [40, 2000])
 def test_a_skewed_column_becomes_its_normal_scores(n_rows):
-    column = np.random.default_rng(0).exponential(size=(1, n_rows)) ** 1.2
+    quantiles = stats.expon.ppf((np.arange(n_rows) + 0.5) / n_rows)
+    column = np.random.default_rng(0).permutation(quantiles)[None] ** 1.2
     column[column < 0.1] = 0
     scores = stats.norm.ppf((stats.rankdata(column[0]) - 0.5) / n_rows)
     assert np.corrcoef(prepare_columns(column, "normal")[0], scores)[0, 1] > 0.995

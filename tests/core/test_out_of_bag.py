@@ -43,14 +43,18 @@ def test_asking_for_it_does_not_change_the_members(two_classes):
 
 def test_iterations_stop_at_the_lowest_loss():
     counts = set()
-    for seed in range(4):
+    for seed in range(6):
         X, y, _ = make_gaussian_clusters(100, random_state=seed)
-        automatic = rase.RaSEClassifier("knn", **SMALL).fit(X, y)
-        count = automatic.n_iter_
-        fixed = rase.RaSEClassifier("knn", n_iter=min(count + 2, 6), **SMALL).fit(X, y)
-        assert 2 + np.argmin([result.metrics["oob_loss"] for result in fixed.history_[2:]]) == count
-        np.testing.assert_array_equal(automatic.eta_, fixed.history_[count].eta)
-        counts.add(count)
+        automatic, longest = (
+            rase.RaSEClassifier("knn", n_iter=n_iter, **SMALL).fit(X, y) for n_iter in ("auto", 6)
+        )
+        losses = [result.metrics["oob_loss"] for result in longest.history_]
+        stalls = (
+            t for t in range(2, 6) if min(losses[t - 1 : t + 1]) >= 0.99 * min(losses[: t - 1])
+        )
+        assert automatic.n_iter_ == 2 + np.argmin(losses[2 : next(stalls, 6) + 1])
+        np.testing.assert_array_equal(automatic.eta_, longest.history_[automatic.n_iter_].eta)
+        counts.add(automatic.n_iter_)
     assert len(counts) > 1
 
 

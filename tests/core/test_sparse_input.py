@@ -28,7 +28,7 @@ def test_sparse_rows_are_prepared_as_dense_ones(kind, dtype, n_features):
 
 
 def counts_and_outcomes():
-    """Counts with a gap, a wild cell, a stored zero, and columns that are full, flat or copied."""
+    """Counts with a gap, a wild value, a stored zero, and columns that are full, flat or copied."""
     rng = np.random.default_rng(0)
     X = rng.poisson(0.4, (90, 30)).astype(float)
     X[:, 3], X[:, 4], X[:, 5], X[:, 6] = rng.lognormal(size=90), 0, 7, X[:, 1]

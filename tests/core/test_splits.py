@@ -19,10 +19,10 @@ GROUPS = np.arange(120) // 6
 
 @pytest.fixture
 def replicates():
-    """40 subjects with 6 near-identical rows each, whose labels are pure noise."""
+    """150 subjects with 6 near-identical rows each, whose labels are pure noise."""
     rng = np.random.default_rng(0)
-    subject = np.arange(240) // 6
-    X = rng.normal(size=(40, 20))[subject] + rng.normal(0, 0.02, (240, 20))
+    subject = np.arange(900) // 6
+    X = rng.normal(size=(150, 20))[subject] + rng.normal(0, 0.02, (900, 20))
     return X, subject % 2, np.array([f"mouse {s}" for s in subject])
 
 

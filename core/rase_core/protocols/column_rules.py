@@ -3,7 +3,7 @@
 =========  ==========================================================================
 "raw"      As given.
 "filled"   A gap becomes the column's median.
-"clip"     Also, wild cells and values far outside the training range are pulled in.
+"clip"     Also, wild values and values far outside the training range are pulled in.
 "normal"   Also, a skewed or heavy-tailed column becomes the normal scores of its ranks.
 =========  ==========================================================================
 

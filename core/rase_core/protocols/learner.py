@@ -57,36 +57,25 @@ class Learner(BaseEstimator):
 
     Attributes
     ----------
-    name : str
-        Its name in ``zeta_`` and in messages. The default is the class name.
     tasks : tuple of str
         Any of "classification", "regression", "counts", "survival" and the tasks of plugins. One
         that does regression serves for counts too.
     default_criterion, published_criterion : str or criterion
         What ``criterion="auto"`` means for this learner alone, and what the papers' classifier
         uses if that differs.
-    grid : sequence
-        Settings to try on every subspace. ``batch.setting`` indexes it.
-    accepts_nan : bool
-        Whether it takes gaps as NaN. Otherwise it gets the column's training median there.
     robust : {None, "clip", "normal"}
-        "clip" pulls in wild cells and values far outside the training range before the learner
+        "clip" pulls in wild values and values far outside the training range before the learner
         sees them. "normal" also turns skewed and heavy-tailed columns into normal scores.
-    has_probabilities : bool
-        Whether its models give probabilities, so that "auto" may choose a smooth criterion.
     is_batched : bool
         False if it fits one subspace at a time in Python. Such a learner runs in processes.
-    effort, stacked_effort : float
-        Its share of the automatic B2, which is 0.2 if it is not batched; and a further factor
-        for when it is stacked.
+    stacked_effort : float
+        A factor on its `effort` for when it is stacked.
     prefers_leave_one_out : bool
         Whether "auto" may compare it with other learners by leave-one-out, not by folds.
     wants_shortlist : bool
         Whether ``shortlist="auto"`` lets fast learners nominate its candidates.
     max_rows, max_columns : int or None
         The most rows that it can search on, and the largest subspace that it can fit.
-    follows_eta : bool
-        Whether, in a blend, it gets only the columns that have won, and ``data.eta``.
     """
 
     tasks: ClassVar[tuple[str, ...]] = ("classification",)
@@ -112,32 +101,32 @@ class Learner(BaseEstimator):
 
     @property
     def name(self) -> str:
-        """The class name, unless a subclass gives another."""
+        """Its name in ``zeta_`` and in messages. The default is the class name."""
         return type(self).__name__
 
     @property
     def grid(self) -> Sequence[Any]:
-        """One setting, unless a subclass gives more."""
+        """Settings to try on every subspace. ``batch.setting`` indexes it. The default has one."""
         return (None,)
 
     @property
     def accepts_nan(self) -> bool:
-        """False, unless a subclass says otherwise."""
+        """Whether it takes gaps as NaN. By default it gets the column's training median there."""
         return False
 
     @property
     def has_probabilities(self) -> bool:
-        """False, unless a subclass says otherwise."""
+        """Whether its models give probabilities, so that "auto" may choose a smooth criterion."""
         return False
 
     @property
     def follows_eta(self) -> bool:
-        """False, unless a subclass says otherwise."""
+        """Whether, in a blend, it gets only the columns that have won, and ``data.eta``."""
         return False
 
     @property
     def effort(self) -> float:
-        """Less if it is not batched, unless a subclass says otherwise."""
+        """Its share of the automatic B2. The default is 1, or 0.2 if it is not batched."""
         return 1.0 if self.is_batched else 0.2
 
     def fit_batch(self, data: Data, batch: Batch) -> Models:

@@ -56,7 +56,7 @@ class Additive(Learner):
         The most functions for one column; 1 gives a linear model. A column with v distinct values
         has at most v - 1. One that is mostly a single value has one for every five other rows.
     robust : {None, "clip", "normal"}, default="normal"
-        How its columns are protected from wild cells and skew. See `Learner`.
+        How its columns are protected from wild values and skew. See `Learner`.
     """
 
     name = "additive"

@@ -19,7 +19,7 @@ class Coordinates(Storable):
     """Maps the columns ``features`` to ``weight * clip((x - center) / scale, -c, c)``.
 
     A row's c is ``limit`` times its root mean square under that limit, if that exceeds 1. So one
-    wild cell is pulled in further than a row that is unusual throughout.
+    wild value is pulled in further than a row that is unusual throughout.
     """
 
     features: Array

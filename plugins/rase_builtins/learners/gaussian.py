@@ -156,7 +156,7 @@ class LDA(_Gaussian):
     Parameters
     ----------
     robust : {None, "clip", "normal"}, default=None
-        How its columns are protected from wild cells and skew. See `Learner`.
+        How its columns are protected from wild values and skew. See `Learner`.
     """
 
     name = "lda"
@@ -179,7 +179,7 @@ class QDA(_Gaussian):
     Parameters
     ----------
     robust : {None, "clip", "normal"}, default=None
-        How its columns are protected from wild cells and skew. See `Learner`.
+        How its columns are protected from wild values and skew. See `Learner`.
     """
 
     name = "qda"

@@ -115,11 +115,11 @@ class KernelRidge(Learner):
         Whether to divide each column by its standard deviation, once it is limited.
     limit : float, default=4.0
         The most standard deviations from its column's mean at which a cell counts. It widens for
-        a row that is far out in many columns. Wild cells do not count towards the deviation.
+        a row that is far out in many columns. Wild values do not count towards the deviation.
     n_landmarks : int, default=1000
         The most rows x_i in the sum. All the rows still enter the error.
     robust : {None, "clip", "normal"}, default=None
-        How its columns are protected from wild cells and skew. See `Learner`.
+        How its columns are protected from wild values and skew. See `Learner`.
     penalty : float, optional
         A fixed lambda, relative to the sum of the kernel's eigenvalues.
     """
@@ -188,7 +188,7 @@ class KernelRidge(Learner):
         targets = data.target.as_numbers(data.y).reshape(data.n_samples, -1)
         is_free = np.isin(features, data.covariates)
         free, features = features[is_free], features[~is_free]
-        tame = data if self.robust else data.under("clip")  # or one wild cell would set the scale
+        tame = data if self.robust else data.under("clip")  # or one wild value would set the scale
         scale, is_linear = tame.scale[features], self.kernel == "linear"
         weight = np.ones(len(features)) if self.scale else scale / scale.max(initial=0)
         coordinates = Coordinates(features, tame.center[features], scale, weight, self.limit)

@@ -92,7 +92,7 @@ class KNN(Learner):
         "distance" weights each neighbour by one over its distance r, and "tapered" by
         1 - 0.9 (r / r_k)^2.
     robust : {None, "clip", "normal"}, default=None
-        How its columns are protected from wild cells and skew. See `Learner`.
+        How its columns are protected from wild values and skew. See `Learner`.
     """
 
     tasks = ("classification", "regression")

@@ -23,7 +23,7 @@ class Linear(Learner):
     Parameters
     ----------
     robust : {None, "clip", "normal"}, default=None
-        How its columns are protected from wild cells and skew. See `Learner`.
+        How its columns are protected from wild values and skew. See `Learner`.
     """
 
     name = "linear"

@@ -71,7 +71,7 @@ class Cox(_LogLinear):
         It minimises -log partial likelihood + ridge b'b / 2, with b in standard units. The
         default is only enough to keep b finite.
     robust : {None, "clip", "normal"}, default=None
-        How its columns are protected from wild cells and skew. See `Learner`.
+        How its columns are protected from wild values and skew. See `Learner`.
     """
 
     name = "cox"
@@ -100,7 +100,7 @@ class Poisson(_LogLinear):
         It minimises -log likelihood + ridge b'b / 2, with b in standard units. The default is
         only enough to keep b finite.
     robust : {None, "clip", "normal"}, default=None
-        How its columns are protected from wild cells and skew. See `Learner`.
+        How its columns are protected from wild values and skew. See `Learner`.
     """
 
     name = "poisson"
