@@ -4,6 +4,7 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.stats import rankdata
 
+from rase_builtins.learners.splines import orthonormalise
 from rase_core.arrays import Array
 from rase_core.protocols.column_rules import standardised, tamed
 from rase_core.protocols.data import Data
@@ -21,19 +22,15 @@ def shapes_of(data: Data, features: Array) -> Array:
     """
     columns = tamed(data.take(features).T)
     ranks = (2 * rankdata(columns, axis=1) - 1) / data.n_samples - 1
-    shapes = legvander(ranks, N_SHAPES).transpose(2, 0, 1)[1:]
-    shapes[0] = standardised(columns)
-    for at, feature in enumerate(features.tolist() if data.levels else ()):
+    shapes = legvander(ranks, N_SHAPES)[:, :, 1:].swapaxes(1, 2)
+    shapes[:, 0] = standardised(columns)
+    for own, feature in zip(shapes, features.tolist(), strict=True):
         if feature in data.levels:
-            shapes[:, at] = 0
-            shapes[:2, at] = indicators(data, feature)[[0, min(1, len(data.levels[feature]) - 1)]]
-    for order, shape in enumerate(shapes):
-        shape -= shape.mean(axis=1, keepdims=True)
-        for earlier in shapes[:order]:
-            shape -= earlier * _mean_product(earlier, shape)
-        size = np.sqrt(_mean_product(shape, shape))
-        shape /= np.where(size > _NEGLIGIBLE, size, np.inf)
-    return shapes.transpose(1, 0, 2)
+            commonest = indicators(data, feature)[:2]
+            own[:] = 0
+            own[: len(commonest)] = commonest
+    orthonormalise(shapes, _NEGLIGIBLE)
+    return shapes
 
 
 def indicators(data: Data, feature: int) -> Array:
@@ -49,7 +46,3 @@ def functions_of(data: Data, features: Array) -> Array:
         for j in features.tolist()
     ]
     return np.vstack([np.empty((0, data.n_samples)), *parts])
-
-
-def _mean_product(a: Array, b: Array) -> Array:
-    return np.einsum("ji,ji->j", a, b)[:, None] / a.shape[1]

@@ -92,22 +92,32 @@ def _place_knots(columns: Array, n_knots: int) -> Array:
     return (1 - share) * distinct[below] + share * distinct[below + (share > 0)]
 
 
-def _orthonormal_mix(raw: Array) -> Array:
-    """Run Gram-Schmidt on ``raw[j, a, i]``, and return the mix that does the same."""
-    n_columns, n_basis, n_rows = raw.shape
+def orthonormalise(functions: Array, least: Array | float) -> Array:
+    """Centre ``functions[j, a, i]`` and run Gram-Schmidt over a, in place.
+
+    A function that has a spread of at most ``least`` left becomes zero. Returns the mix of 1 and
+    the original functions that gives the same.
+    """
+    n_columns, n_basis, n_rows = functions.shape
     mix = np.tile(np.eye(n_basis + 1)[1:], (n_columns, 1, 1))
-    mix[:, :, 0] = -raw.mean(axis=2)
-    values = raw + mix[:, :, :1]
-    least = _ROUNDING * values[:, 0].std(axis=1)
+    mix[:, :, 0] = -functions.mean(axis=2)
+    functions += mix[:, :, :1]
     for a in range(n_basis):
+        own = functions[:, a]
         for b in range(a):
-            overlap = np.einsum("ji,ji->j", values[:, a], values[:, b])[:, None] / n_rows
-            values[:, a] -= overlap * values[:, b]
+            overlap = np.einsum("ji,ji->j", own, functions[:, b])[:, None] / n_rows
+            own -= overlap * functions[:, b]
             mix[:, a] -= overlap * mix[:, b]
-        size = np.sqrt(np.einsum("ji,ji->j", values[:, a], values[:, a]) / n_rows)
+        size = np.sqrt(np.einsum("ji,ji->j", own, own) / n_rows)
         size[size <= least] = np.inf
-        values[:, a] /= size[:, None]
+        own /= size[:, None]
         mix[:, a] /= size[:, None]
+    return mix
+
+
+def _orthonormal_mix(raw: Array) -> Array:
+    """Return the mix that makes ``raw[j, a, i]`` orthonormal, with the zero functions last."""
+    mix = orthonormalise(raw.copy(), _ROUNDING * raw[:, 0].std(axis=1))
     real_first = np.argsort(~mix.any(axis=2), axis=1, kind="stable")
     return np.take_along_axis(mix, real_first[:, :, None], axis=1)
 
