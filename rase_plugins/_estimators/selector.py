@@ -17,8 +17,9 @@ from rase_core.protocols.data import Data
 from rase_core.protocols.events import RoundResult
 from rase_plugins._estimators.choosing import SubspaceChooser
 from rase_plugins._estimators.observed import Reporter
-from rase_plugins._evidence.discoveries import N_CHAINS, q_values, weigh
+from rase_plugins._evidence.discoveries import q_values
 from rase_plugins._evidence.effects import N_DESCRIBED
+from rase_plugins._evidence.weighing import N_CHAINS, weigh
 from rase_plugins._inputs.features import feature_names
 from rase_plugins._plugins.lookup import is_rule
 from rase_plugins._recipes import defaults
@@ -148,34 +149,41 @@ class RaSESelector(SubspaceChooser):
         self.probabilities_, self.q_values_ = probabilities, q_values(probabilities, sets)
         self.sets_ = [one.members for one in sets]
         self.set_probabilities_ = np.array([one.probability for one in sets])
-        names, order = feature_names(self), self._by_evidence()
-        order = order[probabilities[order] > 0]
-        table = {
-            "feature": names[order].tolist(),
-            "column": order.tolist(),
-            "q_value": self.q_values_[order].tolist(),
-            "probability": probabilities[order].tolist(),
-        }
-        by_member = [(n, j, one.probability) for n, one in enumerate(sets) for j in one.members]
-        members = {
-            "set": [number for number, _, _ in by_member],
-            "feature": [names[j] for _, j, _ in by_member],
-            "set_probability": [probability for *_, probability in by_member],
-        }
         counts = {"n_selected": self._get_support_mask().sum(), "n_sets": len(self.set_table())}
         return replace(
             result,
             metrics=result.metrics | {name: float(count) for name, count in counts.items()},
-            tables=result.tables | {"q_values": table, "sets": members},
+            tables=result.tables | self._logged_tables(),
         )
 
-    def _leaders(self, recipe: Recipe) -> Array:
-        order = np.lexsort([self.ranking_, -self.probabilities_])
-        count = max(N_DESCRIBED, np.count_nonzero(self.probabilities_ > 0.5))
-        return order[np.isin(order, self.identical_to_[recipe.support])][:count]
+    def _logged_tables(self) -> dict[str, dict[str, list[Any]]]:
+        names, likely = feature_names(self), self._ever_drawn()
+        set_of = [number for number, members in enumerate(self.sets_) for _ in members]
+        return {
+            "q_values": {
+                "feature": names[likely].tolist(),
+                "column": likely.tolist(),
+                "q_value": self.q_values_[likely].tolist(),
+                "probability": self.probabilities_[likely].tolist(),
+            },
+            "sets": {
+                "set": set_of,
+                "feature": [names[j] for members in self.sets_ for j in members],
+                "set_probability": self.set_probabilities_[set_of].tolist(),
+            },
+        }
 
-    def _by_evidence(self) -> Array:
-        return np.argsort(-self.probabilities_, kind="stable")
+    def _ever_drawn(self) -> Array:
+        """Return the features that are in some draw of the posterior, likeliest first."""
+        order = np.argsort(-self.probabilities_, kind="stable")
+        return order[: np.count_nonzero(self.probabilities_)]
+
+    def _leaders(self, recipe: Recipe) -> Array:
+        """Put the likeliest features before the search's, and keep all that can be selected."""
+        drawn = self._ever_drawn()
+        drawn = drawn[np.lexsort([self.ranking_[drawn], -self.probabilities_[drawn]])]
+        count = max(N_DESCRIBED, np.count_nonzero(self.probabilities_ > 0.5))
+        return pd.unique(np.append(drawn, super()._leaders(recipe)))[:count]
 
     def _level(self, fdr: float | None) -> float:
         level = self.fdr if fdr is None else fdr

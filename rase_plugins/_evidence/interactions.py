@@ -12,7 +12,7 @@ from rase_plugins._evidence.model import Model
 from rase_plugins._evidence.own_scale import deviance_gains
 from rase_plugins._evidence.shapes import functions_of, shapes_of
 
-LEVEL = 0.01
+_LEVEL = 0.01
 
 
 def interactions(model: Model, plain: Learner | None, n_features: int) -> tuple[Array, ...]:
@@ -40,7 +40,7 @@ def interactions(model: Model, plain: Learner | None, n_features: int) -> tuple[
         rivals = 3 * comb(len(singles), known) * comb(n_features - len(singles), 2 - known)
         rivals *= comb(4, len(own))  # the products of lines and bends
         p_value = min(rivals * chi2.sf(gain, len(own) * len(pool.along)), 1)
-        if p_value <= LEVEL:
+        if p_value <= _LEVEL:
             found.append((*pair, -np.expm1(log_ratio), p_value))
     table = np.array(sorted(found, key=lambda row: -row[2])).reshape(-1, 4)
     return table[:, :2].astype(int), table[:, 2].copy(), table[:, 3].copy()
@@ -51,5 +51,5 @@ def _deviance_gain(rest: Model, own: list[int], pair: tuple[int, ...], plain: Le
     pool, data, features = rest.pool, rest.pool.data, np.array(pair)
     lines = shapes_of(data, features)[:, 0]
     curves = functions_of(data, features), lines**2, lines**3, data.under("clip").take(features).T
-    others, products = (pool.functions(list(map(pool.term, at))) for at in (rest.terms, own))
-    return deviance_gains(pool, plain, [others, *curves], [products])[0]
+    known = [pool.functions(rest.terms), *curves]
+    return deviance_gains(pool, plain, known, [pool.functions(own)])[0]

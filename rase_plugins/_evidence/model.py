@@ -56,11 +56,11 @@ class Model:
         """The features that the terms hold."""
         return np.flatnonzero(self.fit.uses[:-1])
 
-    def add(self, term: int, slot: int | None = None) -> bool:
+    def add(self, term: int) -> bool:
         """Put a term in an empty slot, if there is one and the term adds anything."""
         empty = np.flatnonzero(self.fit.slots == EMPTY)
         if is_added := bool(len(empty) and self.fit.spare[term] > LEAST_NEW):
-            model_kernel.add(self.fit, int(empty[0] if slot is None else slot), int(term))
+            model_kernel.add(self.fit, int(empty[0]), int(term))
         return is_added
 
     def remove(self, term: int) -> int:
@@ -68,6 +68,12 @@ class Model:
         slot = self.fit.slots.tolist().index(term)
         model_kernel.remove(self.fit, slot)
         return slot
+
+    def replace(self, old: Iterable[int], new: Iterable[int]) -> None:
+        """Give the slots of some terms to others, each of which must add something."""
+        slots = [self.remove(term) for term in old]
+        for slot, term in zip(slots, new, strict=True):
+            model_kernel.add(self.fit, slot, term)
 
     @contextmanager
     def without(self, terms: Iterable[int]) -> Iterator[None]:
@@ -89,6 +95,16 @@ class Model:
         misfit = np.log((1 + g[..., None] * left) / (1 + g[..., None])).sum(axis=-1)
         price = len(self.terms) * len(left) * np.log1p(g)
         return -(self.pool.rows.n_independent * misfit + price) / 2
+
+    def gains(self, terms: Array) -> Array:
+        """Return twice the log likelihood that each term would add.
+
+        Unlike the kernel's odds, these have no prior to keep ``unexplained`` invertible. It is
+        singular once the model predicts a class exactly.
+        """
+        along, spare = self.fit.along[:, terms], np.maximum(self.fit.spare[terms], LEAST_NEW)
+        shares = (np.linalg.pinv(self.fit.unexplained) @ along * along).sum(axis=0) / spare
+        return -self.pool.rows.n_independent * np.log1p(-shares.clip(0, 0.999))
 
     def log_odds(self, prior: Prior) -> Array:
         """Return for each term the log posterior of the model with it, over that without."""

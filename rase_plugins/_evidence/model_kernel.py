@@ -179,7 +179,7 @@ def _exponentiate(odds: Array) -> tuple[float, float]:
     tops, top, total = splat(0.0), 0.0, 0.0
     for t in range(0, len(odds), DOUBLES):
         tops = maximum(tops, load(odds, (t,)))
-    first = load(odds, (0,))
+    first = load(odds, (0,))  # its place is borrowed, to read the lanes one at a time
     store(odds, (0,), tops)
     for lane in range(DOUBLES):
         top = max(top, odds[lane])

@@ -15,7 +15,6 @@ from rase_core.protocols.candidates import Candidates, Folds
 from rase_core.protocols.column_rules import standardised
 from rase_core.protocols.learner import Learner
 from rase_plugins._evidence.model import Model
-from rase_plugins._evidence.model_kernel import LEAST_NEW
 from rase_plugins._evidence.pool import Pool
 from rase_plugins._evidence.shapes import functions_of
 
@@ -39,17 +38,15 @@ def deviance_gains(
     return (deviances[0] - deviances[1:]) * spare_rows / data.n_samples
 
 
-def discount_products(pool: Pool, singles: Sequence[int], start: int, plain: Learner) -> None:
-    """Lower the odds of the terms from ``start`` on, by what they gain only in least squares."""
+def discount_products(pool: Pool, singles: Sequence[int], products: Array, plain: Learner) -> None:
+    """Lower products' odds by what they gain, beside ``singles``, only in least squares."""
     model = Model(pool, len(singles))
     for term in singles:
         model.add(term)
-    fit, at = model.fit, np.arange(start, len(pool.vectors))
-    scaled = np.linalg.pinv(fit.unexplained) @ fit.along[:, at]
-    shares = (scaled * fit.along[:, at]).sum(axis=0) / np.maximum(fit.spare[at], LEAST_NEW)
-    gains = -pool.rows.n_independent * np.log1p(-shares.clip(0, 0.999))
-    suspects = np.argsort(-gains, kind="stable")[:_MOST_SUSPECTS]
-    if len(suspects := suspects[gains[suspects] > _LEAST_GAIN]):
-        known, products = (pool.functions(list(map(pool.term, t))) for t in (singles, at[suspects]))
-        confirmed = deviance_gains(pool, plain, [known], list(products[:, None]))
-        pool.log_odds[at[suspects]] -= np.maximum(gains[suspects] - confirmed, 0) / 2
+    gains = model.gains(products)
+    best = np.argsort(-gains, kind="stable")[:_MOST_SUSPECTS]
+    best = best[gains[best] > _LEAST_GAIN]
+    if len(suspects := products[best]):
+        additions = list(pool.functions(suspects)[:, None])
+        confirmed = deviance_gains(pool, plain, [pool.functions(singles)], additions)
+        pool.log_odds[suspects] -= np.maximum(gains[best] - confirmed, 0) / 2

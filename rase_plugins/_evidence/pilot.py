@@ -1,7 +1,7 @@
 """A first, greedy model, which settles how alike grouped rows are and which products to weigh."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, product
 
 import numpy as np
@@ -13,7 +13,7 @@ from rase_core.protocols.learner import Learner
 from rase_plugins._evidence.model import Model
 from rase_plugins._evidence.own_scale import discount_products
 from rase_plugins._evidence.pool import Pool
-from rase_plugins._evidence.priors import SHAPES, G, prior_of
+from rase_plugins._evidence.priors import SHAPES, prior_of
 from rase_plugins._evidence.working import WorkingRows
 
 _N_LEADERS = 8  # of a winner's features; all the triples of a large one would be too many
@@ -21,6 +21,7 @@ _N_RIVALS = {2: 10, 3: 4}
 _MOST_PRODUCTS = 2 * 10**11  # every pair at 500 x 20,000, which takes a few seconds
 _N_BANDS = 5
 _CLOSE = 0.7
+_TYPICAL_G = 64.0
 
 
 def pilot_model(
@@ -34,41 +35,48 @@ def pilot_model(
     """Return a model on a pool that holds the increasing ``features``, and their best products.
 
     Those are the pairs and triples that won together most often, the pairs that go best with what
-    the single features leave, and the same with close neighbours in the place of their features.
+    the single features leave, and the pairs of those features. Then come the products that
+    entered, with close neighbours in the place of their features.
     ``plain`` is the outcome's usual linear model.
     """
-    pool = Pool(data, WorkingRows.of(data), features)
-    model = forward(pool, most_terms)
-    rows = pool.rows.allowing_for(pool.functions([pool.term(at) for at in model.terms]))
-    if rows.likeness > pool.rows.likeness:
-        model = forward(pool := Pool(data, rows, features), most_terms)
-    pool.variances = _variances(model)
-    left = model.residuals().T / np.sqrt(data.n_samples)
-    nominated = [
-        *_won_together(winners, features, 2, n_products),
-        *_won_together(winners, features, 3, n_products),
-        *(
-            best_pairs(data.under("normal"), features, n_products, left, _MOST_PRODUCTS)
-            if left.size
-            else ()
-        ),
-        *combinations(model.features[: n_products // 4], 2),
-    ]
-    singles = model.terms
+    model = _model_of_singles(data, features, most_terms)
+    pool, singles, variances = model.pool, model.terms, _variances(model)
 
-    def offer(products: Iterable[Sequence[int]]) -> Model:
-        start = len(pool.vectors)
-        pool.add_products(products)
+    def offered(products: Iterable[Sequence[int]], otherwise: Model) -> Model:
+        if not len(new := pool.add_products(products, variances)):
+            return otherwise
         if plain and "regression" not in plain.tasks:  # or it is least squares again
-            discount_products(pool, singles, start, plain)
-        return forward(pool, most_terms)
+            discount_products(pool, singles, new, plain)
+        return _forward(pool, most_terms)
 
-    return offer(_with_neighbours(offer(nominated)))
+    model = offered(_nominated(model, winners, n_products), model)
+    return offered(_with_neighbours(model), model)
 
 
-def forward(pool: Pool, most_terms: int) -> Model:
+def _model_of_singles(data: Data, features: Array, most_terms: int) -> Model:
+    """Return a model with no products, on rows that allow for how alike its residuals are."""
+    pool = Pool(data, WorkingRows.of(data), features)
+    model = _forward(pool, most_terms)
+    if data.groups is not None:
+        rows = pool.rows.allowing_for(pool.functions(model.terms))
+        if rows.likeness > pool.rows.likeness:
+            return _forward(Pool(data, rows, features), most_terms)
+    return model
+
+
+def _nominated(model: Model, winners: Sequence[Array], count: int) -> Iterator[Sequence[int]]:
+    data, features = model.pool.data, model.pool.features
+    for size in (2, 3):
+        yield from _won_together(winners, features, size, count)
+    left = model.residuals().T / np.sqrt(data.n_samples)
+    if left.size:  # a constant outcome has no residuals
+        yield from best_pairs(data.under("normal"), features, count, left, _MOST_PRODUCTS)
+    yield from combinations(model.features[: count // 4], 2)
+
+
+def _forward(pool: Pool, most_terms: int) -> Model:
     """Add the likeliest term for as long as it is more likely in than out."""
-    model, prior = Model(pool, most_terms), prior_of(pool, G[2], SHAPES / SHAPES.sum())
+    model, prior = Model(pool, most_terms), prior_of(pool, _TYPICAL_G, SHAPES / SHAPES.sum())
     while (odds := model.log_odds(prior).round(3)).max() > 0 and model.add(int(odds.argmax())):
         pass
     return model
@@ -96,7 +104,7 @@ def _won_together(
     return [members for members, _ in together.most_common(count)]
 
 
-def _with_neighbours(model: Model) -> Iterable[tuple[int, ...]]:
+def _with_neighbours(model: Model) -> Iterator[tuple[int, ...]]:
     pool = model.pool
 
     def neighbours(feature: int, count: int) -> Array:

@@ -34,8 +34,6 @@ class Pool:
         Each term's prior, apart from that of its features and of a single feature's shape.
     along : ndarray of shape (outputs, terms)
         The terms' products with the response.
-    variances : ndarray of shape (n,)
-        The rows' relative noise, by which products that are added from now on are judged.
     """
 
     def __init__(self, data: Data, rows: WorkingRows, features: Array) -> None:
@@ -49,40 +47,50 @@ class Pool:
             self.log_odds[terms] -= rows.heavy_tails(vectors)
         self.members = np.full((3, len(self.vectors)), -1)
         self.members[0] = features.repeat(N_SHAPES)
-        self._later: dict[Term, int] = {}
-        self.variances = np.ones(data.n_samples)
-        self._refresh()
+        self.along = self._along_response()
+        self._later: list[Term] = []  # the terms that follow the shapes
+        self._position_of: dict[Term, int] = {}
         counts = {j: len(data.levels[j]) for j in set(features.tolist()).intersection(data.levels)}
-        self._add(
-            {((j, N_SHAPES + k),): 1 / n for j, n in counts.items() for k in range(n) if n > 2}
-        )
+        levels = {((j, N_SHAPES + k),): 1 / n for j, n in counts.items() if n > 2 for k in range(n)}
+        self._add(levels, np.ones(data.n_samples))
 
-    def add_products(self, combinations: Iterable[Sequence[int]]) -> None:
-        """Add the products of lines, and for pairs of bends too, that are not there yet."""
+    def add_products(self, combinations: Iterable[Sequence[int]], variances: Array) -> Array:
+        """Add the products of lines, and for pairs of bends too, and return the new positions.
+
+        ``variances`` is the rows' relative noise, with mean 1.
+        """
         terms = {
             tuple(zip(sorted(map(int, features)), shapes, strict=True))
             for features in combinations
             for shapes in product(range(2 if len(features) == 2 else 1), repeat=len(features))
         }
-        self._add(
-            {t: _PRODUCT_ODDS[len(t)] * _CURVED_FACTOR ** sum(s for _, s in t) for t in terms}
-        )
+        odds = {t: _PRODUCT_ODDS[len(t)] * _CURVED_FACTOR ** sum(s for _, s in t) for t in terms}
+        start = len(self.vectors)
+        self._add(odds, variances)
+        return np.arange(start, len(self.vectors))
 
-    def _add(self, odds: dict[Term, float]) -> None:
-        if not (new := sorted(odds.keys() - self._later.keys())):
+    def _add(self, odds: dict[Term, float], variances: Array) -> None:
+        if not (new := sorted(odds.keys() - self._position_of.keys())):
             return
-        vectors = self.rows.prepared(self.functions(new))
+        vectors = self.rows.prepared(self._evaluate(new))
         log_odds = np.log([odds[term] for term in new]) - self.rows.heavy_tails(vectors)
-        log_odds -= self.rows.uneven_noise(vectors, self.variances)
+        log_odds -= self.rows.uneven_noise(vectors, variances)
         members = [[*(feature for feature, _ in term), -1, -1][:3] for term in new]
-        self._later |= {term: at for at, term in enumerate(new, len(self.vectors))}
+        self._later += new
+        self._position_of |= {term: at for at, term in enumerate(new, len(self.vectors))}
         self.vectors = np.vstack([self.vectors, vectors], dtype=np.float32)
         self.log_odds = np.append(self.log_odds, log_odds)
         self.members = np.hstack([self.members, np.transpose(members)])
-        self._refresh()
+        self.along = self._along_response()
 
-    def functions(self, terms: Sequence[Term]) -> Array:
-        """Return the terms' values for each row, before the rows are prepared."""
+    def _along_response(self) -> Array:
+        return (self.rows.response.astype(np.float32) @ self.vectors.T).astype(float)
+
+    def functions(self, positions: Iterable[int]) -> Array:
+        """Return some terms' values for each row, before the rows are prepared."""
+        return self._evaluate([self.term(at) for at in positions])
+
+    def _evaluate(self, terms: Sequence[Term]) -> Array:
         values = np.ones((len(terms), self.data.n_samples))
         if terms:
             used = np.unique([feature for term in terms for feature, _ in term])
@@ -102,13 +110,13 @@ class Pool:
     def term(self, position: int) -> Term:
         """Return what the term at a position is."""
         if (later := position - N_SHAPES * len(self.features)) >= 0:
-            return self._later_terms[later]
+            return self._later[later]
         return ((int(self.members[0, position]), position % N_SHAPES),)
 
     def position(self, term: Term) -> int | None:
         """Return where a term is, if it is in the pool."""
         if len(term) > 1 or term[0][1] >= N_SHAPES:
-            return self._later.get(tuple(sorted(term)))
+            return self._position_of.get(tuple(sorted(term)))
         return int(self.lines(term[0][0])) + term[0][1]
 
     def lines(self, features: Array | int) -> Array:
@@ -119,7 +127,3 @@ class Pool:
         """Return the absolute correlation of a feature with each of ``features``."""
         lines = self.vectors[: N_SHAPES * len(self.features) : N_SHAPES]
         return np.abs(lines @ self.vectors[self.lines(feature)]).astype(float)
-
-    def _refresh(self) -> None:
-        vectors, self._later_terms = self.vectors, list(self._later)
-        self.along = (self.rows.response.astype(np.float32) @ vectors.T).astype(float)

@@ -74,5 +74,4 @@ class Chain:
             for term in added:
                 model.remove(term)
         if odds > -self.rng.exponential():
-            for term, slot in zip(new, list(map(model.remove, old)), strict=True):
-                model.add(term, slot)
+            model.replace(old, new)

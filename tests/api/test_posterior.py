@@ -32,7 +32,7 @@ def log_evidence(pool, terms, g):
     root = np.sqrt(weights)[:, None]
     total = left = root * (y - np.average(y, axis=0, weights=weights))
     if terms:
-        design = pool.functions([pool.term(at) for at in terms]).T
+        design = pool.functions(terms).T
         left = root * (y - LinearRegression().fit(design, y, weights).predict(design))
     kept = (total.T @ total + g * left.T @ left) / (1 + g)
     misfit = np.log(np.linalg.det(kept) / np.linalg.det(total.T @ total))
@@ -47,7 +47,7 @@ def test_adding_and_removing_terms_matches_refitting(seed, n_classes, is_weighte
     if n_classes:
         y, target = y.argsort().argsort() * n_classes // 70, Classes(np.arange(n_classes))
     pool = pool_of(X, y, target, rng.uniform(1, 3, 70) if is_weighted else None)
-    pool.add_products([(0, 1), (1, 2, 3)])
+    pool.add_products([(0, 1), (1, 2, 3)], np.ones(70))
     model, prior = Model(pool), prior_of(pool, 30, EVEN)
     *chosen, extra = rng.permutation(len(pool.vectors))[:8].tolist()
     assert all(map(model.add, chosen))
@@ -66,7 +66,7 @@ def test_sweeps_draw_from_the_exact_posterior():
     rng = np.random.default_rng(0)
     X = (rng.normal(size=(40, 4)) + rng.normal(size=(40, 1)) > 0).astype(float)
     pool = pool_of(X, X[:, 0] + 0.5 * X[:, 1] + rng.normal(size=40))
-    pool.add_products([(0, 1), (2, 3)])
+    pool.add_products([(0, 1), (2, 3)], np.ones(40))
     real = np.flatnonzero(pool.vectors.any(axis=1)).tolist()
     assert len(real) == 6  # a column of two values has only its line
     prior, exact, total = prior_of(pool, 8, np.ones(4)), np.zeros(4), 0
