@@ -1,99 +1,19 @@
-"""Experiment designs for random-projection term selection, and measures of any design.
-
-A design has a row for each run and a column for each of d factors, coded to [-1, 1]. The model
-holds ``v = (1, x1, ..., xd)``, so r = d + 1. The candidate terms w are split into a left half wL,
-which takes the odd one, and a right half wR. An empty half is left out, and with it one of the
-r + 2 dimensions in the formulas. After Skubalska-Rafajłowicz and Rafajłowicz (2012).
-"""
+"""Measures of a design, and of the ideal mixed one."""
 
 from collections.abc import Iterable
 from math import prod
-from numbers import Integral, Real
 from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import block_diag
-from sklearn.utils import check_array, check_scalar
+from sklearn.utils import check_array
 
 from rase_core.arrays import Array
-from rase_plugins._random import Seed, as_generator
 from rase_plugins._terms import products
-from rase_plugins._terms.corners import choose_corners
-
-__all__ = [
-    "d_efficiency",
-    "information_matrix",
-    "mixed_design",
-    "mixed_design_efficiency",
-    "two_level_design",
-    "variance_function",
-]
+from rase_plugins.designs._planning import check_mixture
 
 _Terms: TypeAlias = Iterable[Iterable[int]] | None
-
-
-def two_level_design(n_runs: int, n_factors: int, *, random_state: Seed = None) -> Array:
-    """Return runs on the corners of the cube, with ``mean(v v') = I`` or close to it.
-
-    A multiple of ``2 ** n_factors`` runs gives the full factorial. Most other multiples of four
-    give columns of a Hadamard matrix, picked to confound few pairwise products. Both are
-    D-optimal. Any other size is the next larger Hadamard design, cut and then improved by
-    coordinate exchange.
-
-    Parameters
-    ----------
-    n_runs : int
-        The number of rows, more than ``n_factors``.
-    n_factors : int
-        The number of columns (d).
-    random_state : int, Generator, RandomState or None, default=None
-        The seed of the choice of corners and of the order of the runs.
-
-    Returns
-    -------
-    ndarray of shape (n_runs, n_factors)
-        Entries of -1 and 1.
-    """
-    return mixed_design(n_runs, n_factors, 0, random_state=random_state)
-
-
-def mixed_design(
-    n_runs: int, n_factors: int, uniform_share: float, *, random_state: Seed = None
-) -> Array:
-    """Return runs from ``(1 - gamma) * two-level + gamma * uniform``.
-
-    The uniform runs, a Latin hypercube, show curvature, which corners cannot.
-
-    Parameters
-    ----------
-    n_runs : int
-        The number of rows, more than ``n_factors``.
-    n_factors : int
-        The number of columns (d).
-    uniform_share : float
-        The share of the runs that lie inside the cube (gamma), rounded to whole runs.
-    random_state : int, Generator, RandomState or None, default=None
-        The seed of the runs and of their order.
-
-    Returns
-    -------
-    ndarray of shape (n_runs, n_factors)
-        Entries in [-1, 1].
-    """
-    _check_mixture(n_factors, uniform_share)
-    check_scalar(n_runs, "n_runs", Integral)
-    if n_runs <= n_factors:
-        raise ValueError(
-            f"An intercept and {n_factors} factors take at least {n_factors + 1} runs, "
-            f"got n_runs={n_runs}."
-        )
-    rng = as_generator(random_state)
-    n_inside = round(uniform_share * n_runs)
-    corners = choose_corners(int(n_runs - n_inside), int(n_factors), rng)
-    strata = rng.random((n_inside, n_factors)).argsort(axis=0)
-    inside = 2 * (strata + rng.random(strata.shape)) / n_inside - 1
-    return rng.permutation(np.vstack([corners, inside]))
 
 
 def information_matrix(
@@ -215,19 +135,13 @@ def mixed_design_efficiency(n_factors: int, uniform_share: float, *, terms: _Ter
     -------
     float
     """
-    _check_mixture(n_factors, uniform_share)
+    check_mixture(n_factors, uniform_share)
     mean_squares = [1, *[1 / 3] * n_factors]
     for side in _split_terms(terms, n_factors):
         # The mean of x ** (2 k) over [-1, 1] is 1 / (2 k + 1).
         powers = [[term.count(j) for j in set(term)] for term in products.unpack(side)]
         mean_squares.append(sum(1 / prod(2 * k + 1 for k in ks) for ks in powers) / len(side))
     return _geometric_mean([1 - uniform_share * (1 - m) for m in mean_squares])
-
-
-def _check_mixture(n_factors: int, uniform_share: float) -> None:
-    check_scalar(n_factors, "n_factors", Integral, min_val=1)
-    if not (isinstance(uniform_share, Real) and 0 <= float(uniform_share) <= 1):
-        raise ValueError(f"uniform_share must be a number from 0 to 1, got {uniform_share!r}.")
 
 
 def _code(values: ArrayLike, bounds: ArrayLike | None, name: str) -> Array:
