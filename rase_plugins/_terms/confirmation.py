@@ -81,11 +81,8 @@ class FinalTest:
             slice(len(terms) - len(chosen), len(terms)),
             self.factors[sorted({j for term in chosen for j in term})],
         )
-        coef, errors, df = (values[: len(terms)] for values in found[:3])
-        found = found._replace(coef=coef, standard_errors=errors, df=df)
-        return Verdict(
-            selected, found, sorted({j for curve in curves for j in self.curves.columns(curve)})
-        )
+        curved = sorted({j for curve in curves for j in self.curves.columns(curve)})
+        return Verdict(selected, found.first(len(terms)), curved)
 
     def _curves_beside(self, chosen: list[Term], values: Array) -> list[int]:
         curves = self.curves.needed(self.base_fit.extend(values)[0])

@@ -31,6 +31,12 @@ class Estimates(NamedTuple):
         """The two-sided p-values of the coefficients."""
         return two_sided(self.coef / self.standard_errors, self.df)
 
+    def first(self, count: int) -> "Estimates":
+        """Return the estimates of the first few terms."""
+        return self._replace(
+            coef=self.coef[:count], standard_errors=self.standard_errors[:count], df=self.df[:count]
+        )
+
 
 def estimate(
     model: Array, y: Array, whitening: Whitening, errors: str, selected: slice, columns: Array

@@ -97,7 +97,7 @@ def halves(items: Array) -> tuple[Array, Array]:
     return items[:middle], items[middle:]
 
 
-def name_term(term: Term, names: Sequence[str]) -> str:
+def name_term(term: Term, names: Sequence[str] | Array) -> str:
     """Name a term as scikit-learn's PolynomialFeatures does: ``a b``, ``a^2``."""
     powers = ((names[j], len(list(repeats))) for j, repeats in groupby(term))
     return " ".join(name if power == 1 else f"{name}^{power}" for name, power in powers)

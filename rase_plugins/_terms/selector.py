@@ -1,40 +1,34 @@
 """The estimator that chooses interaction terms by random projections."""
 
 import warnings
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin, TransformerMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from rase_builtins.targets import Numbers
 from rase_core.arrays import Array
 from rase_plugins._estimators.observed import ObservedEstimator, digest_of
-from rase_plugins._inputs.features import check_features, feature_names
 from rase_plugins._inputs.labels import check_groups, check_same_order, check_target
-from rase_plugins._inputs.mixins import CheckedScoreMixin, input_names
 from rase_plugins._recipes.spec import describe, spec_of
 from rase_plugins._terms.aliases import find_aliases
 from rase_plugins._terms.confirmation import FinalTest
 from rase_plugins._terms.least_squares import MIN_DF
 from rase_plugins._terms.listing import check_rows, check_spread, list_terms
-from rase_plugins._terms.products import Term, as_factors, evaluate, name_term, pack_list, unpack
+from rase_plugins._terms.products import as_factors, name_term, unpack
 from rase_plugins._terms.projections import ProjectionTest
+from rase_plugins._terms.regression import ProductRegressionMixin
 from rase_plugins._terms.replicates import find_runs
 from rase_plugins._terms.scaling import Scaled, in_units, standardize
-from rase_plugins._terms.search import Search
+from rase_plugins._terms.search import Pass, Search
 from rase_plugins._terms.settings import PUBLISHED, check_settings, resolve_settings
 from rase_plugins._terms.tables import describe_pass, join_traces
 
-if TYPE_CHECKING:
-    import pandas as pd
 
-
-class RandomProjectionTermSelector(
-    TransformerMixin, CheckedScoreMixin, RegressorMixin, ObservedEstimator
-):
+class RandomProjectionTermSelector(ProductRegressionMixin, ObservedEstimator):
     """Choose the products of columns that a linear regression needs.
 
     ``y = a'v(x) + beta s'w(x)``, where v holds the terms already in the model, w the K
@@ -211,23 +205,23 @@ class RandomProjectionTermSelector(
         self
         """
         with self._reporting() as reporter:
-            check_settings(self.get_params(deep=False))
+            params = self.get_params(deep=False)
+            check_settings(params)
             check_same_order(X, y=y, groups=groups)
             rows = self._read_rows(X, reset=True)
-            response = check_target(y, len(rows)).astype(np.float64)
+            response = Numbers().encode(check_target(y, len(rows)), "y")
             groups = check_groups(groups, len(rows))
             columns, target = standardize(rows, self.center), standardize(response[:, None])
             final = self._prepare(columns, target.values[:, 0], groups)
 
+            settings = resolve_settings(params, self.n_runs_, self.n_candidates_)
             seed = self._draw_seed()
-            settings = resolve_settings(
-                self.get_params(deep=False), self.n_runs_, self.n_candidates_
-            )
             logged = {name: describe(value) for name, value in settings.items()}
             logged |= {"n_candidates": self.n_candidates_, "n_runs": self.n_runs_}
             spec = {name: spec_of(value) for name, value in settings.items()}
             spec["random_state"] = seed
             reporter.start(logged, seed, {}, rows.shape, digest_of(rows, response, groups), spec)
+
             rng = np.random.default_rng(seed)
             test = ProjectionTest(
                 final.base_fit, self.n_projections, self.alpha, self.min_rejection_rate, rng
@@ -235,90 +229,17 @@ class RandomProjectionTermSelector(
             search = Search(final, test, reporter.progress)
             self.history_ = []
             for outcome in search.passes(settings.get("block_size")):
-                self.selected_terms_ = unpack(final.candidates[outcome.verdict.selected])
-                estimates = in_units(
-                    outcome.verdict.estimates, self._model_terms(), columns, target
-                )
-                self.history_.append(
-                    describe_pass(
-                        len(self.history_), outcome, estimates, final, self._input_names()
-                    )
-                )
+                self._adopt(outcome, final, columns, target)
                 reporter.round_end(self.history_[-1])
-            self.intercept_, self.coef_ = float(estimates.coef[0]), estimates.coef[1:]
-            self.standard_errors_ = estimates.standard_errors[1:]
-            self.pvalues_, self.errors_ = estimates.pvalues[1:], estimates.errors
-            self.curved_columns_ = outcome.verdict.curved_columns
             self.trace_ = join_traces(self.history_)
             self.aliases_ = find_aliases(final, outcome.verdict.selected)
             self._warn_of_blind_spots(final.base_fit.df)
         return self
 
-    def transform(self, X: ArrayLike) -> Array:
-        """Return the base terms and then the selected terms, as products of ``X - center_``.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, len(coef_))
-        """
-        return self._evaluate(X)
-
-    def predict(self, X: ArrayLike) -> Array:
-        """Return ``transform(X) @ coef_ + intercept_``.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples,)
-        """
-        return self._evaluate(X) @ self.coef_ + self.intercept_
-
-    def get_feature_names_out(self, input_features: Iterable[str] | None = None) -> Array:
-        """Return the names of the columns of `transform`, such as ``a``, ``a b`` and ``a^2``.
-
-        Parameters
-        ----------
-        input_features : array-like of str, default=None
-            The names of the columns of X, by default those seen in ``fit`` or x0, x1, ...
-
-        Returns
-        -------
-        ndarray of str
-        """
-        check_is_fitted(self)
-        names = self._input_names()
-        if (labels := input_names(self, input_features)) is not None:
-            given = labels.tolist()
-            if hasattr(self, "feature_names_in_") and given != names:
-                raise ValueError("input_features is not equal to feature_names_in_.")
-            if len(given) != len(names):
-                raise ValueError(
-                    f"input_features should have length equal to the number of features "
-                    f"({len(names)}), got {len(given)}."
-                )
-            names = given
-        return np.array([name_term(term, names) for term in self._model_terms()], dtype=object)
-
-    def summary(self) -> "pd.DataFrame":
+    def summary(self) -> pd.DataFrame:
         """Return each term's role, coefficient, standard error, df and p-value, by name."""
-        import pandas as pd
-
         check_is_fitted(self)
         return pd.DataFrame(self.history_[-1].tables["terms"]).set_index("term")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
 
     def _prepare(self, columns: Scaled, y: Array, groups: Array | None) -> FinalTest:
         """List the terms and find the runs, or refuse what cannot be fitted."""
@@ -344,6 +265,17 @@ class RandomProjectionTermSelector(
         self.n_runs_, self.base_terms_ = len(runs.y), final.base
         return final
 
+    def _adopt(self, outcome: Pass, final: FinalTest, columns: Scaled, target: Scaled) -> None:
+        """Make a pass's model the fitted one, and add the pass to the history."""
+        verdict, number = outcome.verdict, len(self.history_)
+        self.selected_terms_ = unpack(final.candidates[verdict.selected])
+        self.curved_columns_ = verdict.curved_columns
+        estimates = in_units(verdict.estimates, self._model_terms(), columns, target)
+        self.intercept_, self.coef_ = float(estimates.coef[0]), estimates.coef[1:]
+        self.standard_errors_, self.pvalues_ = estimates.standard_errors[1:], estimates.pvalues[1:]
+        self.errors_ = estimates.errors
+        self.history_.append(describe_pass(number, outcome, estimates, final, self._input_names()))
+
     def _warn_of_blind_spots(self, df: int) -> None:
         if self.n_candidates_ and df < MIN_DF:
             warnings.warn(
@@ -366,19 +298,3 @@ class RandomProjectionTermSelector(
                 f'than rows ({self.n_runs_}). Use procedure="blocks".',
                 stacklevel=3,
             )
-
-    def _model_terms(self) -> list[Term]:
-        return self.base_terms_ + self.selected_terms_
-
-    def _input_names(self) -> list[str]:
-        return feature_names(self).tolist()
-
-    def _read_rows(self, X: ArrayLike, *, reset: bool) -> Array:
-        rows = check_features(self, X, reset=reset, refusers=[type(self).__name__])
-        return rows.astype(np.float64, copy=False)
-
-    def _evaluate(self, X: ArrayLike) -> Array:
-        # Apart from transform, which set_output wraps.
-        check_is_fitted(self)
-        rows = self._read_rows(X, reset=False)
-        return evaluate(as_factors(rows - self.center_), pack_list(self._model_terms())).T

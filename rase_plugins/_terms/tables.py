@@ -72,15 +72,7 @@ def _trace_table(
         return ", ".join(name_term(term, names) for term in unpack(candidates[members]))
 
     rows = [
-        (
-            number,
-            block,
-            describe(s.left),
-            describe(s.right),
-            s.left_rate,
-            s.right_rate,
-            s.outcome,
-        )
-        for block, s in trace
+        (number, block, describe(left), describe(right), *result)
+        for block, (left, right, *result) in trace
     ]
     return {column: [row[at] for row in rows] for at, column in enumerate(_TRACE_COLUMNS)}

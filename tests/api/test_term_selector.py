@@ -327,3 +327,8 @@ def test_units_that_lose_the_terms_are_refused():
         select(X + 1e8, y, center=False)
     with pytest.raises(ValueError, match="Rescale X"):
         select(X * 1e-200, y)
+
+
+def test_labels_are_refused_by_name():
+    with pytest.raises(ValueError, match="needs a numeric y"):
+        select(simulate()[0], ["low", "high"] * 100)
