@@ -23,8 +23,12 @@ import rase_plugins as rase
 
 LEVELS = (0.05, 0.1, 0.2)
 # The module that each needs, and its replicates.
-PEERS = {"F test": ("sklearn", 50), "IPSS": ("ipss", 12), "IPSS L1": ("ipss", 50)}
-PEERS["Boruta"] = "boruta", 4
+PEERS = {
+    "F test": ("sklearn", 50),
+    "IPSS": ("ipss", 12),
+    "IPSS L1": ("ipss", 50),
+    "Boruta": ("boruta", 4),
+}
 
 
 def fitted(X, y, groups, seed, **params):

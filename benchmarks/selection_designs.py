@@ -5,18 +5,17 @@ from functools import cache, partial
 import numpy as np
 import pandas as pd
 import problems
-from scipy.signal import lfilter
 from scipy.special import expit, ndtri
 from scipy.stats import zscore
+
+from rase_plugins.datasets._simulation import draw_autoregressive
 
 N_FEATURES = 500
 
 
 def chained(rng, n_rows, n_features=N_FEATURES, rho=0.5):
     """Gaussian columns with correlation rho^|i - j|."""
-    steps = rng.standard_normal((n_rows, n_features))
-    steps[:, 1:] *= np.sqrt(1 - rho**2)
-    return lfilter([1], [1, -rho], steps)
+    return draw_autoregressive(rng, n_rows, n_features, rho)
 
 
 def signals_of(rng, X):

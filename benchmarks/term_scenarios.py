@@ -20,9 +20,8 @@ def uniform(rng, n_rows=200, n_columns=10):
 
 
 def correlated(rng, rho=0.5, n_rows=200):
-    return rho**0.5 * rng.normal(size=(n_rows, 1)) + (1 - rho) ** 0.5 * rng.normal(
-        size=(n_rows, 10)
-    )
+    common, own = rng.normal(size=(n_rows, 1)), rng.normal(size=(n_rows, 10))
+    return rho**0.5 * common + (1 - rho) ** 0.5 * own
 
 
 def lognormal(rng, n_rows=200):

@@ -51,7 +51,9 @@ class Pool:
         self._later: list[Term] = []  # the terms that follow the shapes
         self._position_of: dict[Term, int] = {}
         counts = {j: len(data.levels[j]) for j in set(features.tolist()).intersection(data.levels)}
-        levels = {((j, N_SHAPES + k),): 1 / n for j, n in counts.items() if n > 2 for k in range(n)}
+        levels: dict[Term, float] = {
+            ((j, N_SHAPES + k),): 1 / n for j, n in counts.items() if n > 2 for k in range(n)
+        }
         self._add(levels, np.ones(data.n_samples))
 
     def add_products(self, combinations: Iterable[Sequence[int]], variances: Array) -> Array:

@@ -32,6 +32,7 @@ class Simulation(NamedTuple):
 def checked_generator(
     n_samples: int, n_features: int, random_state: Seed, min_features: int
 ) -> np.random.Generator:
+    """Refuse a shape that cannot hold the signals, and return the seed's generator."""
     check_scalar(n_samples, "n_samples", Integral, min_val=1)
     check_scalar(n_features, "n_features", Integral, min_val=min_features)
     return as_generator(random_state)
@@ -40,6 +41,7 @@ def checked_generator(
 def draw_autoregressive(
     rng: np.random.Generator, n_samples: int, n_features: int, correlation: float
 ) -> Array:
+    """Return standard normal rows whose covariance is ``correlation ** abs(i - j)``."""
     innovations = rng.standard_normal((n_samples, n_features))
     innovations[:, 1:] *= np.sqrt(1 - correlation**2)
     return lfilter([1], [1, -correlation], innovations, axis=1)
