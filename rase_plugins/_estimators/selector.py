@@ -127,7 +127,7 @@ class RaSESelector(SubspaceChooser):
         self.verbose = verbose
 
     def _parameters(self, data: Data) -> dict[str, Any]:
-        self._level(None)
+        self._level()
         check_scalar(self.n_sweeps, "n_sweeps", Integral, min_val=100)
         is_own = not (is_rule(self.learner, "auto") and is_rule(self.criterion, "auto"))
         winners_only = flag(self.winners_only, "winners_only", is_own)
@@ -185,15 +185,15 @@ class RaSESelector(SubspaceChooser):
         count = max(N_DESCRIBED, np.count_nonzero(self.probabilities_ > 0.5))
         return pd.unique(np.append(drawn, super()._leaders(recipe)))[:count]
 
-    def _level(self, fdr: float | None) -> float:
+    def _level(self, fdr: float | None = None) -> float:
         level = self.fdr if fdr is None else fdr
-        return check_scalar(
-            level, "fdr", Real, min_val=0, max_val=0.5, include_boundaries="neither"
-        )
+        if not (isinstance(level, Real) and 0 < float(level) < 0.5):
+            raise ValueError(f"fdr must be a number between 0 and 0.5; got {level!r}.")
+        return level
 
     def _get_support_mask(self) -> Array:
         check_is_fitted(self)
-        return self.q_values_ <= self._level(None)
+        return self.q_values_ <= self._level()
 
     def transform(self, X: Any) -> Any:
         """Return the selected columns of X, with a warning if there are none.

@@ -51,9 +51,11 @@ def feature_sets(pool: Pool, draws: csc_array, probabilities: Array) -> list[Fea
         near = near[is_free[near]]
         members, held = [first], draws[:, near]
         lacks = 1 - draws[:, [first]].toarray().ravel()
-        while (
-            lacks.mean() > 1 - _CERTAIN and (added := lacks @ held).max() > _LEAST_ADDED * n_draws
-        ):
+        while lacks.mean() > 1 - _CERTAIN:
+            added = lacks @ held
+            # Nothing is near a feature whose line the covariates span, not even itself.
+            if added.max(initial=0) <= _LEAST_ADDED * n_draws:
+                break
             members.append(near[added.argmax()])
             lacks *= 1 - draws[:, members[-1:]].toarray().ravel()
         if len(members) > 1 and lacks.mean() < 0.5:

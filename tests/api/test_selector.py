@@ -60,7 +60,8 @@ def test_the_level_can_be_changed_after_the_fit():
 
 
 @pytest.mark.parametrize(
-    "params", [{"fdr": 0}, {"fdr": 10}, {"fdr": "0.1"}, {"n_sweeps": 3}, {"winners_only": "yes"}]
+    "params",
+    [*({"fdr": fdr} for fdr in (0, 10, "0.1", np.nan)), {"n_sweeps": 3}, {"winners_only": "yes"}],
 )
 def test_a_wrong_parameter_is_named(params):
     with pytest.raises((ValueError, TypeError), match=next(iter(params))):
@@ -223,3 +224,14 @@ def test_one_of_two_near_copies_does_not_ride_in_on_sure_features():
     selector = rase.RaSESelector(fdr=0.2, **SHORT).fit(X, y)
     assert selector.get_support(True).tolist() == [10, 20, 30, 40]
     assert sorted(selector.set_table().features[0]) == ["g0", "g1"]
+
+
+def test_a_doubtful_feature_whose_commonest_level_is_a_covariate_is_weighed():
+    rng, site = np.random.default_rng(0), np.tile(list("aaabcd"), 20)
+    X = pd.DataFrame({"site": site, "is_main_site": site == "a", "gene": rng.normal(size=120)})
+    noise = rng.normal(size=120)
+    noise -= pd.Series(noise).groupby(site).transform("mean").to_numpy()
+    selector = rase.RaSESelector(covariates=["is_main_site"], **SHORT)
+    selector.fit(X, noise / noise.std() + 0.8 * (site == "b"))
+    assert 0.05 < selector.probabilities_[0] < 0.99
+    assert selector.sets_ == []
