@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
@@ -39,6 +38,9 @@ class Display:
     def _label_x(self, text: str) -> None:
         self.ax_.set_xlabel(text, **_PLAIN_TEXT)
 
+    def _label_y(self, text: str) -> None:
+        self.ax_.set_ylabel(text, **_PLAIN_TEXT)
+
     def _legend(self, handles: Sequence[Any], names: Sequence[Any]) -> None:
         # The names are set afterwards, as matplotlib may drop one that starts with an underscore.
         legend = self.ax_.legend(
@@ -66,16 +68,21 @@ def fitted(estimator: Any, expected: type = SubspaceSearch) -> Any:
     return estimator
 
 
-def best_features(
+def ranked_features(
     estimator: Any, count: int, names: Sequence[Any] | None, by: str = "rank"
-) -> pd.DataFrame:
-    """Return the top of the ranking table, under ``names`` if those are given."""
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the top of the ranking table and the rest, under ``names`` if those are given.
+
+    The first of some identical columns stands for them all, so its copies are left out.
+    """
     check_scalar(count, "n_features", Integral, min_val=1)
-    table = fitted(estimator).ranking_table().sort_values(by, kind="stable").head(count)
-    if names is None:
-        return table
-    if len(names) != estimator.n_features_in_:
-        raise ValueError(
-            f"feature_names has {len(names)} names for {estimator.n_features_in_} features."
-        )
-    return table.assign(feature=np.asarray(names, object)[table.index])
+    table = fitted(estimator).ranking_table().sort_values(by, kind="stable")
+    if "copy_of" in table:
+        table = table[table.copy_of.isna()]
+    if names is not None:
+        if len(names) != estimator.n_features_in_:
+            raise ValueError(
+                f"feature_names has {len(names)} names for {estimator.n_features_in_} features."
+            )
+        table = table.assign(feature=pd.Series(list(names)))
+    return table.iloc[:count], table.iloc[count:]

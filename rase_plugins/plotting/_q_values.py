@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rase_plugins._estimators.selector import RaSESelector
-from rase_plugins.plotting._display import Display, best_features, fitted
+from rase_plugins.plotting._display import Display, fitted, ranked_features
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -63,16 +63,20 @@ class QValueDisplay(Display):
             Passed to ``Axes.scatter``.
         """
         selector = fitted(estimator, RaSESelector)
-        table = best_features(selector, n_features, feature_names, by="q_value")
-        display = cls(table.feature, table.q_value, selector.fdr, selector.get_support().sum())
+        best, _ = ranked_features(selector, n_features, feature_names, by="q_value")
+        display = cls(best.feature, best.q_value, selector.fdr, selector.get_support().sum())
         return display.plot(ax, **style)
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> Self:
         """Draw on ``ax`` or on a new figure. ``style`` goes to ``Axes.scatter``."""
+        from matplotlib.cbook import normalize_kwargs
+        from matplotlib.collections import PathCollection
+
         ax = self._axes(ax, len(self.names))
         color = style.pop("color", "C0")
         faces = [color if q <= self.fdr else "none" for q in self.q_values]
-        defaults: dict[str, Any] = {"facecolors": faces, "edgecolors": color, "zorder": 3}
+        defaults: dict[str, Any] = {"facecolor": faces, "edgecolor": color, "zorder": 3}
+        style = normalize_kwargs(style, PathCollection)  # or an alias would clash with a default
         self.dots_ = ax.scatter(self.q_values, range(len(self.names)), **defaults | style)
         self.line_ = ax.axvline(self.fdr, color="C3", linestyle="--", linewidth=1)
         self._label_rows(self.names)

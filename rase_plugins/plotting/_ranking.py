@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rase_plugins.plotting._display import Display, best_features
+from rase_plugins.plotting._display import Display, ranked_features
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -48,7 +48,7 @@ class FeatureRankingDisplay(Display):
         ax: "Axes | None" = None,
         **style: Any,
     ) -> Self:
-        """Plot a fitted classifier, regressor or screener.
+        """Plot any fitted estimator that searches for subspaces.
 
         Parameters
         ----------
@@ -63,17 +63,18 @@ class FeatureRankingDisplay(Display):
         **style
             Passed to ``Axes.barh``.
         """
-        table = best_features(estimator, n_features, feature_names)
-        eta = table.get("pooled_eta", table.eta)
-        display = cls(table.feature, eta, table.standard_error, estimator.n_features_in_)
-        return display.plot(ax, **style)
+        best, rest = ranked_features(estimator, n_features, feature_names)
+        eta = best.get("pooled_eta", best.eta)
+        # A column's own standard error is not that of its sum with its copies.
+        errors = best.standard_error.where(np.isclose(eta, best.eta))
+        return cls(best.feature, eta, errors, len(best) + len(rest)).plot(ax, **style)
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> Self:
         """Draw on ``ax`` or on a new figure. ``style`` goes to ``Axes.barh``."""
         count = len(self.names)
         ax = self._axes(ax, count)
         defaults: dict[str, Any] = {"error_kw": {"linewidth": 0.8}}
-        if np.isfinite(self.standard_error).all():
+        if np.isfinite(self.standard_error).any():
             defaults["xerr"] = self.standard_error
         self.bars_ = ax.barh(range(count), self.eta, **defaults | style)
         self._label_rows(self.names)

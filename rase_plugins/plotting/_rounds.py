@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rase_plugins.plotting._display import Display, best_features, fitted
+from rase_core.engine.ranking import pooled_eta
+from rase_plugins.plotting._display import Display, fitted, ranked_features
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -24,9 +25,9 @@ _HATCHES = ("", "//", "..", "xx")
 
 
 class _RoundsDisplay(Display):
-    def _label_rounds(self, n_rounds: int, quantity: str) -> None:
+    def _label_rounds(self, n_rounds: int) -> None:
         self.ax_.set_xticks(range(0, n_rounds, -(-n_rounds // 12)))
-        self.ax_.set(xlim=(-0.5, n_rounds - 0.5), xlabel="Round", ylabel=quantity)
+        self.ax_.set(xlim=(-0.5, n_rounds - 0.5), xlabel="Round")
         self.ax_.set_ylim(bottom=0)
 
     def _line(self, values: ArrayLike, position: int, style: dict[str, Any]) -> Any:
@@ -71,7 +72,7 @@ class EtaDisplay(_RoundsDisplay):
         ax: "Axes | None" = None,
         **style: Any,
     ) -> Self:
-        """Plot a fitted classifier, regressor or screener.
+        """Plot any fitted estimator that searches for subspaces.
 
         Parameters
         ----------
@@ -79,18 +80,15 @@ class EtaDisplay(_RoundsDisplay):
             The fitted estimator.
         n_features : int, default=10
             How many of the last round's best features to follow.
-        feature_names : sequence of str, optional
-            A name for each column of X. The default is the names seen in ``fit``.
-        ax : Axes, optional
-            Where to draw. The default is a new figure.
+        feature_names, ax
+            As in `FeatureRankingDisplay.from_estimator`.
         **style
             Properties of the lines.
         """
-        table = best_features(estimator, n_features, feature_names)
-        eta = np.array([result.eta for result in estimator.history_])
-        others = np.delete(eta, table.index, axis=1)
-        highest = others.max(axis=1) if others.size else None
-        return cls(table.feature, eta[:, table.index], highest).plot(ax, **style)
+        best, rest = ranked_features(estimator, n_features, feature_names)
+        eta = np.array([pooled_eta(r.eta, estimator.identical_to_) for r in estimator.history_])
+        highest = eta[:, rest.index].max(axis=1) if len(rest) else None
+        return cls(best.feature, eta[:, best.index], highest).plot(ax, **style)
 
     def plot(self, ax: "Axes | None" = None, **style: Any) -> Self:
         """Draw on ``ax`` or on a new figure. ``style`` holds properties of the lines."""
@@ -101,7 +99,8 @@ class EtaDisplay(_RoundsDisplay):
             handles += ax.plot(self.highest_other, "k_--", linewidth=1)
             names.append("highest of the rest")
         self._legend(handles, names)
-        self._label_rounds(len(self.eta), r"Share of winning subspaces, $\eta$")
+        self._label_rounds(len(self.eta))
+        ax.set_ylabel(r"Share of winning subspaces, $\eta$")
         return self
 
 
@@ -124,7 +123,7 @@ class ZetaDisplay(_RoundsDisplay):
 
     @classmethod
     def from_estimator(cls, estimator: Any, *, ax: "Axes | None" = None, **style: Any) -> Self:
-        """Plot a fitted classifier, regressor or screener. The rest is as in `plot`."""
+        """Plot a fitted estimator that searches for subspaces. The rest is as in `plot`."""
         history = fitted(estimator).history_
         zeta = {name: [result.zeta[name] for result in history] for name in estimator.zeta_}
         return cls(zeta).plot(ax, **style)
@@ -138,7 +137,8 @@ class ZetaDisplay(_RoundsDisplay):
             defaults: dict[str, Any] = {"hatch": _HATCHES[at // _N_COLOURS % len(_HATCHES)]}
             self.bars_.append(ax.bar(range(len(own)), own, bottom=top - own, **defaults | style))
         self._legend(self.bars_[::-1], list(self.zeta)[::-1])
-        self._label_rounds(shares.shape[1], r"Share of winners, $\zeta$")
+        self._label_rounds(shares.shape[1])
+        ax.set_ylabel(r"Share of winners, $\zeta$")
         ax.set_ylim(top=1)
         return self
 
@@ -181,5 +181,6 @@ class ErrorDisplay(_RoundsDisplay):
         self._axes(ax).update_datalim([(0, 0)])
         self.lines_ = [self._line(e, at, style) for at, e in enumerate(self.errors.values())]
         self._legend(self.lines_, list(self.errors))
-        self._label_rounds(max(map(len, self.errors.values())), self.quantity)
+        self._label_rounds(max(map(len, self.errors.values())))
+        self._label_y(self.quantity)
         return self

@@ -10,6 +10,7 @@ from sklearn.utils import check_consistent_length, column_or_1d
 from rase_core.arrays import Array
 from rase_core.ensemble.voting import Threshold, recentre
 from rase_plugins._estimators.classifier import RaSEClassifier
+from rase_plugins._inputs.labels import check_same_order
 from rase_plugins.plotting._display import Display, fitted, label_of
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class VoteShareDisplay(Display):
         The true labels.
     classes : array-like of shape (K,)
         The label of each column of ``shares``.
-    threshold : float or ndarray of shape (K,)
+    threshold : float or array-like of shape (K,)
         As the classifier's ``threshold_``.
 
     Attributes
@@ -44,13 +45,14 @@ class VoteShareDisplay(Display):
     """
 
     def __init__(
-        self, shares: ArrayLike, y: ArrayLike, classes: ArrayLike, threshold: Threshold
+        self, shares: ArrayLike, y: ArrayLike, classes: ArrayLike, threshold: ArrayLike
     ) -> None:
         check_consistent_length(shares, y)
         self.shares = np.asarray(shares)
         self.y = column_or_1d(y)
         self.classes = np.asarray(classes)
-        self.threshold = threshold
+        offsets = np.asarray(threshold, float)
+        self.threshold: Threshold = offsets if offsets.ndim else float(offsets)
 
     @classmethod
     def from_estimator(
@@ -69,6 +71,7 @@ class VoteShareDisplay(Display):
         **style
             Passed to ``Axes.scatter``.
         """
+        check_same_order(X, y=y)
         shares = fitted(estimator, RaSEClassifier).vote_shares(X)
         return cls(shares, y, estimator.classes_, estimator.threshold_).plot(ax, **style)
 

@@ -14,6 +14,7 @@ from rase_plugins.plotting import (
     ErrorDisplay,
     EtaDisplay,
     FeatureRankingDisplay,
+    QValueDisplay,
     VoteShareDisplay,
     ZetaDisplay,
 )
@@ -66,7 +67,7 @@ def test_eta_follows_the_best_features_and_the_rest(model):
     order = model.ranking_table().index
     eta = np.array([result.eta for result in model.history_])
     expected = [*eta[:, order[:2]].T, eta[:, order[2:]].max(axis=1)]
-    np.testing.assert_array_equal([line.get_ydata() for line in display.ax_.lines], expected)
+    np.testing.assert_allclose([line.get_ydata() for line in display.ax_.lines], expected)
     assert drawn(display.ax_.get_legend().get_texts())[:2] == ["abcdef"[j] for j in order[:2]]
 
 
@@ -74,6 +75,40 @@ def test_legends_keep_awkward_names(model):
     zeta = ZetaDisplay(dict.fromkeys(AWKWARD, (0.25,))).plot()
     for display in (EtaDisplay.from_estimator(model), zeta):
         assert set(AWKWARD) <= set(drawn(display.ax_.get_legend().get_texts()))
+
+
+def test_an_outcomes_own_error_name_stays_text():
+    display = ErrorDisplay({"training": [2, 1]}, AWKWARD[-1]).plot()
+    assert drawn([display.ax_.yaxis.label]) == AWKWARD[-1:]
+
+
+def test_names_may_be_tuples(model):
+    display = FeatureRankingDisplay.from_estimator(model, feature_names=list(enumerate("abcdef")))
+    assert "(2, 'c')" in drawn(display.ax_.get_yticklabels())
+
+
+def test_copies_count_for_their_first_and_covariates_are_not_ranked():
+    screener = rase.RaSEScreener("lda", covariates=["z"], **SMALL | {"n_lineages": 2})
+    screener.fit(X.assign(copy=X["CD4+"]), LABELS)
+    pooled = [result.eta[2] + result.eta[6] for result in screener.history_]
+    assert screener.eta_[6] > 0
+
+    ranking = FeatureRankingDisplay.from_estimator(screener)
+    at = ranking.names.index("CD4+")
+    assert ranking.ax_.get_ylabel() == "Best 5 of 5 features"
+    assert ranking.bars_[at].get_width() == pytest.approx(pooled[-1])
+    assert np.flatnonzero(np.isnan(ranking.standard_error)).tolist() == [at]
+    assert ranking.bars_.errorbar is not None
+
+    eta = EtaDisplay.from_estimator(screener)
+    assert (eta.names, eta.highest_other) == (ranking.names, None)
+    np.testing.assert_allclose(eta.lines_[at].get_ydata(), pooled)
+
+
+@pytest.mark.parametrize("keyword", ["color", "edgecolor", "edgecolors", "ec"])
+def test_q_values_take_a_colour_by_any_of_its_names(keyword):
+    display = QValueDisplay(["a", "b"], [0.01, 0.5], 0.1, 1).plot(**{keyword: "red"})
+    assert display.dots_.get_edgecolors().tolist() == [[1, 0, 0, 1]]
 
 
 def test_zeta_stacks_to_one(model):
@@ -109,6 +144,12 @@ def test_votes_of_many_classes_are_right_of_the_line_when_right():
     assert wrong.max() <= 0 <= right.min()
 
 
+@pytest.mark.parametrize(("threshold", "cut"), [(np.float32(0.25), 0.25), ([0.5, 0], 0)])
+def test_a_threshold_need_not_be_a_python_float_or_an_array(threshold, cut):
+    display = VoteShareDisplay([[0.6, 0.4]], [0], [0, 1], threshold).plot()
+    assert (len(display.wrong_.get_offsets()), display.threshold_line_.get_xdata()[0]) == (1, cut)
+
+
 def test_plot_draws_again_on_given_axes(model):
     figure, ax = plt.subplots()
     display = FeatureRankingDisplay.from_estimator(model, n_features=3)
@@ -130,6 +171,8 @@ def test_mistakes_are_explained_and_leave_no_figure(model):
         FeatureRankingDisplay.from_estimator(screener, feature_names=["a"])
     with pytest.raises(ValueError, match="label 'other'"):
         VoteShareDisplay.from_estimator(model, X[:1], ["other"])
+    with pytest.raises(ValueError, match="same index in different orders"):
+        VoteShareDisplay.from_estimator(model, X, pd.Series(LABELS)[::-1])
     assert not plt.get_fignums()
 
 
