@@ -5,9 +5,11 @@ says what the plugin was given, what was seen, and what to fix.
 """
 
 from math import isqrt
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.utils import check_scalar
 
 from rase_core.errors import PluginError, name_of
 from rase_core.protocols.learner import column_rule
@@ -26,7 +28,8 @@ def check_learner(learner: Any, X: Any = None, y: Any = None, *, task: str = "au
     """Check that model(S) depends only on the rows and on S, and that shortcuts equal refitting.
 
     It also checks shapes, probabilities, ``n_parameters`` and pickling, and tries rows that lack
-    a class, constant and repeated columns, and NaN if the learner accepts it.
+    a class, constant and repeated columns, and NaN if the learner accepts it. The deviance of a
+    model of counts is not checked, since its predictions do not say what that should be.
 
     Parameters
     ----------
@@ -34,8 +37,8 @@ def check_learner(learner: Any, X: Any = None, y: Any = None, *, task: str = "au
         The learner.
     X, y : array-like, optional
         A small table. The default is 60 rows of 12 positive features, with and without weights:
-        two classes, three classes and a numeric response, as far as the learner's ``tasks`` and
-        ``check_data`` allow.
+        two classes, three classes, a numeric response, counts and survival, as far as the
+        learner's ``tasks`` and ``check_data`` allow.
     task : str, default="auto"
         The task. "auto" is each of the learner's, or with ``X`` and ``y`` as in `RaSEScreener`.
 
@@ -69,7 +72,7 @@ def check_learner(learner: Any, X: Any = None, y: Any = None, *, task: str = "au
 def check_criterion(
     criterion: Any, X: Any = None, y: Any = None, *, learner: Any = "lda", task: str = "auto"
 ) -> None:
-    """Check that score(S) is one number that depends on S alone, and is lower for a better S.
+    """Check that score(S) is one number that depends on S alone, and is no higher for signals.
 
     Parameters
     ----------
@@ -127,6 +130,8 @@ def check_distribution(
     PluginError
         At the first rule that is broken.
     """
+    if max_size is not None:
+        check_scalar(max_size, "max_size", Integral, min_val=1)
     name, function = _function("distribution", distribution)
     data = _samples(X, y, task, [], TASKS[:1])[0].data
     check_draws(function, name, data, min(max_size or isqrt(data.n_samples), data.n_features))

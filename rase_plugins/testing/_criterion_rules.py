@@ -17,7 +17,7 @@ class CriterionRules:
 
     def __init__(self, criterion: Criterion, learner: Learner, data: Data, trial: Trial) -> None:
         self.criterion, self.learner, self.data, self.rule = criterion, learner, data, trial.rule
-        self.batch = mixed_batch(data, len(learner.grid))
+        self.batch = mixed_batch(data, learner)
 
     def _scores(self, criterion: Criterion, batch: Batch) -> Array:
         return Candidates(self.learner, self.data, batch, Folds(self.data, 0)).score(criterion)
@@ -40,12 +40,13 @@ class CriterionRules:
             "Scores are compared across batches, so a candidate's must not depend on its batch "
             "mates. Neither rank nor normalise, and reduce over rows, not over candidates."
         ):
-            for position, subspace in enumerate(self.batch):
-                score = self._scores(self.criterion, alone(self.batch, position))
-                require_close(score, expected[position], f"{subspace} scored differently alone")
+            each = [alone(self.batch, position) for position in range(len(self.batch))]
+            singly = np.concatenate([self._scores(self.criterion, batch) for batch in each])
+            require_close(singly, expected, "A subspace scored differently alone")
         if has_known_signals:
             with self.rule("The lowest score wins. Return a loss, or negate the score."):
-                pair = Batch.of([SIGNALS, NOISE], self.data.n_features)
+                most = self.learner.max_columns
+                pair = Batch.of([SIGNALS[:most], NOISE[:most]], self.data.n_features)
                 signal, noise = self._scores(self.criterion, pair)
                 require(signal <= noise, f"Two signals got {signal:.4g}, and noise {noise:.4g}.")
         with self.rule(PICKLING):

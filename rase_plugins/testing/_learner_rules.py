@@ -7,12 +7,11 @@ import numpy as np
 from sklearn.base import clone
 
 from rase_core.arrays import Array
-from rase_core.protocols.batch import Batch
-from rase_core.protocols.candidates import Candidates, Folds
 from rase_core.protocols.data import Data, Table
 from rase_core.protocols.learner import Learner, Models, ask, check_predictions
 from rase_core.protocols.target import Method
 from rase_plugins.testing._samples import alone, mixed_batch, with_values
+from rase_plugins.testing._shortcut_rules import check_shortcuts
 from rase_plugins.testing._trial import (
     PICKLING,
     TOLERANCE,
@@ -22,43 +21,20 @@ from rase_plugins.testing._trial import (
     sent_to_worker,
 )
 
-_N_FOLDS = 3
 _LEAST_AGREEMENT = 0.75  # an SVM's vote and its margins may differ on a few rows
 _MOST_FOR_MISSING_CLASS = 0.1  # leaves room for smoothing and for a few rounds of boosting
-
-
-class _Refitting(Learner):
-    """A learner without its shortcuts."""
-
-    def __init__(self, learner: Learner) -> None:
-        self.learner = learner
-
-    @property
-    def name(self) -> str:
-        return self.learner.name
-
-    @property
-    def robust(self) -> str | None:  # type: ignore[override]
-        return self.learner.robust
-
-    @property
-    def accepts_nan(self) -> bool:
-        return self.learner.accepts_nan
-
-    def fit_batch(self, data: Data, batch: Batch) -> Models:
-        return self.learner.fit_batch(data, batch)
 
 
 class LearnerRules:
     """Tries one learner on one table."""
 
     def __init__(self, learner: Learner, data: Data, trial: Trial) -> None:
-        self.learner, self.data, self.rule = learner, data, trial.rule
+        self.learner, self.data, self.trial, self.rule = learner, data, trial, trial.rule
         with self.rule("Give grid at least one setting, and return an integer from max_size."):
             require(len(learner.grid), "grid is empty.")
             size = learner.max_size(data)
             require(isinstance(size, Integral) and size > 0, f"max_size returned {size!r}.")
-        self.batch = mixed_batch(data, len(learner.grid))
+        self.batch = mixed_batch(data, learner)
         with self.rule(PICKLING):
             self.copy = sent_to_worker(learner)
         with self.rule(
@@ -66,10 +42,9 @@ class LearnerRules:
             "rows), and whose predict_proba(X), if any, has shape (subspaces, rows, classes)."
         ):
             self.models = learner.fit_batch(data, self.batch)
-            methods = data.target.methods
             self.methods = [
                 method
-                for method in methods
+                for method in data.target.methods
                 if method == "predict" or ask(self.models, data, method) is not NotImplemented
             ]
             self.expected = self._outputs(self.models, data)
@@ -88,7 +63,7 @@ class LearnerRules:
         self._copes_with_degenerate_columns()
         self._copes_with_nan()
         self._counts_parameters()
-        self._shortcuts_equal_refitting()
+        check_shortcuts(self.learner, self.data, self.batch, self.methods, self.trial)
         self._pickles()
 
     def _ok(self, models: Models) -> Array:
@@ -153,9 +128,8 @@ class LearnerRules:
     def _ignores_other_rows(self) -> None:
         with self.rule("Rows are predicted in pieces. Take no statistic from the X of predict."):
             for rows in (slice(1), slice(1, None, 7)):
-                for method, values in self._outputs(
-                    self.models, Table.of(self.data.X[rows])
-                ).items():
+                few = Table.of(self.data.X[rows])
+                for method, values in self._outputs(self.models, few).items():
                     change = f"{method} changed with the other rows of X"
                     require_close(values, self.expected[method][:, rows], change)
 
@@ -220,48 +194,6 @@ class LearnerRules:
             if counts is not NotImplemented:
                 is_valid = np.shape(counts) == (len(self.batch),) and np.min(counts) >= 0
                 require(is_valid, f"For {len(self.batch)} subspaces it returned {counts!r}.")
-
-    def _shortcuts_equal_refitting(self) -> None:
-        # A fresh memo, so that a shortcut cannot lean on what fit_batch happened to cache.
-        data = with_values(self.data, self.data.X)
-        folds = Folds(data, 0)
-        fast = Candidates(self.learner, data, self.batch, folds)
-        slow = Candidates(_Refitting(self.learner), self.data, self.batch, folds)
-        advice = "A shortcut changes only the speed. Make {} equal refitting, or remove it."
-        has_likelihood = "predict_log_proba" in self.methods
-        for name, applies in (
-            (
-                "deviance",
-                has_likelihood
-                or (not data.n_classes and getattr(self.learner, "is_gaussian", True)),
-            ),
-            ("divergence", has_likelihood),
-        ):
-            if applies and self._overrides(name):
-                with self.rule(advice.format(name)):
-                    values, refitted = getattr(fast, name)(), getattr(slow, name)()
-                    require_close(values, refitted, f"{name} differs from refitting")
-        if self._overrides("out_of_fold"):
-            with self.rule(advice.format("out_of_fold")):
-                self._compare_held_out(fast, slow, "out_of_fold", _N_FOLDS)
-        if self._overrides("leave_one_out"):
-            with self.rule(advice.format("leave_one_out")):
-                self._compare_held_out(fast, slow, "leave_one_out")
-
-    def _overrides(self, shortcut: str) -> bool:
-        return getattr(type(self.learner), shortcut) is not getattr(Learner, shortcut)
-
-    def _compare_held_out(self, fast: Candidates, slow: Candidates, name: str, *cv: int) -> None:
-        for method in self.methods:
-            values, refitted = getattr(fast, name)(*cv, method), getattr(slow, name)(*cv, method)
-            if method == "predict_log_proba":
-                values, refitted = np.exp(values), np.exp(refitted)
-            elif method == "predict" and "predict_proba" in self.methods:
-                # Where the likeliest classes tie, either is right.
-                proba = np.sort(getattr(slow, name)(*cv, "predict_proba"), axis=2)
-                is_clear = proba[..., -1] - proba[..., -2] > TOLERANCE
-                values, refitted = values[is_clear], refitted[is_clear]
-            require_close(values, refitted, f"{name} with {method} differs from refitting")
 
     def _pickles(self) -> None:
         with self.rule(PICKLING):

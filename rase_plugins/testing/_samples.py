@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from rase_core.arrays import Array, frozen
+from rase_core.arrays import Array
 from rase_core.protocols.batch import Batch
-from rase_core.protocols.data import Data, Memo
+from rase_core.protocols.data import Data
+from rase_core.protocols.learner import Learner
 from rase_plugins._inputs.training import training_data
 from rase_plugins._plugins.lookup import Lookup, NamedLearner, check_tasks
 from rase_plugins._plugins.registration import build_registry
@@ -34,11 +35,10 @@ def drawn_samples(task: str) -> Iterator[Sample]:
     target_of = partial(Lookup(build_registry()).inferred_target, task, [])
     for n_classes in (2, 3) if task == "classification" else (0,):
         rows = np.arange(2 * N_ROWS)
-        y = (
-            np.minimum(rows % (n_classes + 1), n_classes - 1)
-            if n_classes
-            else rng.random(len(rows))
-        )
+        if n_classes:
+            y = np.minimum(rows % (n_classes + 1), n_classes - 1)  # the last is twice as common
+        else:
+            y = rng.random(len(rows))
         X = 10 + rng.standard_normal((len(rows), N_FEATURES))
         X[:, SIGNALS] += 2 * ((y - y.mean()) / y.std())[:, None] * [0.5, -0.4]
         description = f"{n_classes} classes" if n_classes else _DESCRIPTIONS[task]
@@ -69,11 +69,11 @@ def own_sample(X: Any, y: Any, task: str, learners: list[NamedLearner]) -> Sampl
     return Sample("your X and y", data)
 
 
-def mixed_batch(data: Data, n_settings: int) -> Batch:
+def mixed_batch(data: Data, learner: Learner) -> Batch:
     """Return subspaces of several sizes, so that the batch is padded, under every setting."""
     subspaces = [[0], [0, 1], [2, 5, 7], [1, 3, 4, 8], [9]]
-    in_range = [np.unique(np.mod(subspace, data.n_features)) for subspace in subspaces]
-    return Batch.of(in_range, data.n_features).with_settings(n_settings)
+    allowed = [np.unique(np.mod(own[: learner.max_columns], data.n_features)) for own in subspaces]
+    return Batch.of(allowed, data.n_features).with_settings(len(learner.grid))
 
 
 def alone(batch: Batch, position: int) -> Batch:
@@ -82,5 +82,9 @@ def alone(batch: Batch, position: int) -> Batch:
 
 
 def with_values(data: Data, X: Array) -> Data:
-    """Return the same rows with other values."""
-    return replace(data, columns=frozen(X.T), prepared={}, _memo=Memo(), _store_memo=Memo())
+    """Return the same rows and features with other values."""
+    return replace(
+        data.with_columns(X.T),
+        feature_names=data.feature_names,
+        validation=data.validation,
+    )

@@ -13,6 +13,7 @@ from rase_core.errors import PluginError
 
 T = TypeVar("T")
 TOLERANCE = 1e-3  # leaves room for float32 and for iterative solvers
+PICKLING = "It is pickled for workers. Hold no lock, open file or generator."
 
 
 class _BreachError(Exception):
@@ -48,7 +49,9 @@ def require(holds: object, otherwise: str) -> None:
 def require_close(actual: ArrayLike, expected: ArrayLike, otherwise: str) -> None:
     """Break the enclosing rule unless the values agree, and quote the first that does not."""
     actual, expected = np.broadcast_arrays(actual, expected)
-    differs = ~np.isclose(actual, expected, rtol=TOLERANCE, atol=TOLERANCE)
+    # In small units, a fixed margin would let any two results agree.
+    unit = min(np.abs(expected[np.isfinite(expected)]).max(initial=0), 1)
+    differs = ~np.isclose(actual, expected, rtol=TOLERANCE, atol=TOLERANCE * unit)
     if differs.any():
         raise _BreachError(
             f"{otherwise}: {actual[differs][0]:.6g} against {expected[differs][0]:.6g} "
@@ -59,6 +62,3 @@ def require_close(actual: ArrayLike, expected: ArrayLike, otherwise: str) -> Non
 def sent_to_worker(value: T) -> T:
     """Return the copy that a joblib worker would get."""
     return cloudpickle.loads(cloudpickle.dumps(value))
-
-
-PICKLING = "It is pickled for workers. Hold no lock, open file or generator."

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 
 import rase_plugins as rase
 from rase_plugins import testing
-from rase_plugins.learners import KNN, LDA
+from rase_plugins.learners import KNN, LDA, Cox, Poisson
 from rase_plugins.sampling import Hierarchical
 
 BUNDLED = [entry[:2] for entry in rase.list_plugins() if entry.origin.startswith("rase-plugins ")]
@@ -137,6 +137,36 @@ class HoldsLock(Centroids):
         self.lock = threading.Lock()
 
 
+class Overshoots(Centroids):
+    def predict_proba(self, X):
+        return 2 * self.probabilities(X) - 1 / len(self.classes)
+
+
+class MissingClassAtTheCentre(Centroids):
+    def __init__(self, data, batch):
+        super().__init__(data, batch)
+        self.means[~self.present], self.present[:] = data.center, True
+
+
+class HedgesOnMissingClass(Centroids):
+    def predict_proba(self, X):
+        return 0.5 * self.probabilities(X) + 0.5 / len(self.classes)
+
+
+class GivesNaN(Centroids):
+    def predict_proba(self, X):
+        return np.nan * self.probabilities(X)
+
+
+class OneVerdict(Centroids):
+    ok = True
+
+
+class ForgetsWhenPickled(Centroids):
+    def __getstate__(self):
+        return vars(self) | {"means": self.means.round()}
+
+
 class OnlyVotes:
     def __init__(self, data, batch):
         self.predict = Centroids(data, batch).predict
@@ -200,6 +230,65 @@ class LeakyLeaveOneOut(LDA):
         return getattr(self.fit_batch(data, batch), method)(data.X)
 
 
+class LosesItsModelsWhenPickled(Sound):
+    def __getstate__(self):
+        return {"models": ScaledByBatch}
+
+
+class Locked(Sound):
+    def __init__(self):
+        super().__init__()
+        self.lock = threading.Lock()
+
+
+class OfPairs(Sound):
+    max_columns = 2
+
+    def fit_batch(self, data, batch):
+        assert batch.sizes.max() <= 2
+        return super().fit_batch(data, batch)
+
+
+class NeedsNamesAndValidation(Sound):
+    def fit_batch(self, data, batch):
+        assert data.feature_names[0] == "alcohol"
+        assert len(data.validation.y) == 178
+        return super().fit_batch(data, batch)
+
+
+class NeedsCurrentMoments(Sound):
+    def fit_batch(self, data, batch):
+        np.testing.assert_allclose(data.center, data.columns.mean(axis=1))
+        return super().fit_batch(data, batch)
+
+
+class OwnPoisson(rase.Learner):
+    tasks = ("counts",)
+
+    def fit_batch(self, data, batch):
+        return Poisson().fit_batch(data, batch)
+
+    def deviance(self, data, batch):
+        return Poisson().deviance(data, batch)
+
+
+class TripleCoxDeviance(Cox):
+    def deviance(self, data, batch):
+        return 3 * super().deviance(data, batch)
+
+
+class NoisyMean:
+    def __init__(self, data, batch):
+        self.means = data.y.mean() * np.random.default_rng().uniform(0.5, 2, (len(batch), 1))
+
+    def predict(self, X):
+        return self.means.repeat(len(X), axis=1)
+
+
+class Regressor(Sound):
+    tasks = ("regression",)
+
+
 class Picky(Sound):
     def __init__(self, n_classes):
         super().__init__()
@@ -220,6 +309,9 @@ class Picky(Sound):
         Sound(),
         Sound(OnlyVotes),
         Picky(2),
+        OfPairs(),
+        NeedsCurrentMoments(),
+        OwnPoisson(),
         KNN(4, weights="distance"),
         GaussianNB(),
         RidgeClassifier(),
@@ -247,6 +339,15 @@ BROKEN_LEARNERS = {
     "may be constant": Sound(InvertsCovariance),
     "ok is False": Sound(AlwaysFails),
     "Hold no lock": Sound(HoldsLock),
+    "A probability is -": Sound(Overshoots),
+    "It predicted the missing class": Sound(MissingClassAtTheCentre),
+    "The class got probability 0.25": Sound(HedgesOnMissingClass),
+    "predict_proba gave NaN": Sound(GivesNaN),
+    r"ok has shape \(\)": Sound(OneVerdict),
+    "when the models were pickled": Sound(ForgetsWhenPickled),
+    "when the learner was pickled": LosesItsModelsWhenPickled(),
+    "(?s)'Locked'.*Hold no lock": Locked(),
+    "(?s)survival.*deviance differs": TripleCoxDeviance(),
     "set the learner's means_": KeepsState(),
     "has_probabilities = False": ClaimsProbabilities(OnlyVotes),
     "accepts_nan = False": ClaimsNaN(),
@@ -277,6 +378,14 @@ def test_failure_names_the_plugin_and_the_input_and_keeps_the_traceback():
     assert isinstance(caught.value.__cause__, np.linalg.LinAlgError)
 
 
+def test_small_units_hide_no_breach():
+    X = np.random.default_rng(0).normal(size=(30, 5))
+    with pytest.raises(rase.PluginError, match="Fix every seed"):
+        testing.check_learner(Regressor(NoisyMean), X, 1e-6 * X[:, 0] ** 2)
+    with pytest.raises(rase.PluginError, match="scored differently alone"):
+        testing.check_criterion(lambda c: 1e-6 * error_rate(c) / len(c))
+
+
 def error_rate(c):
     return (c.out_of_fold() != c.y).mean(axis=1)
 
@@ -302,9 +411,26 @@ def locked(function):
     return with_lock
 
 
+class ChangesWhenPickled:
+    def __init__(self, function, then):
+        self.function, self.then = function, then
+
+    def __call__(self, *args):
+        return self.function(*args)
+
+    def __getstate__(self):
+        return {"function": self.then}
+
+
 @pytest.mark.parametrize(
     ("criterion", "learner"),
-    [(error_rate, "lda"), (error_rate, "knn"), (binary_only, "lda"), ("bic", "linear")],
+    [
+        (error_rate, "lda"),
+        (error_rate, "knn"),
+        (error_rate, OfPairs()),
+        (binary_only, "lda"),
+        ("bic", "linear"),
+    ],
 )
 def test_sound_criterion_passes(criterion, learner):
     assert testing.check_criterion(criterion, learner=learner) is None
@@ -318,6 +444,7 @@ BROKEN_CRITERIA = {
     "scored differently alone": lambda c: error_rate(c) / error_rate(c).max(),
     "The lowest score wins": lambda c: 1 - error_rate(c),
     "Hold no lock": locked(error_rate),
+    "changed when it was pickled": ChangesWhenPickled(error_rate, lambda c: 2 * error_rate(c)),
 }
 
 
@@ -366,6 +493,7 @@ BROKEN_DISTRIBUTIONS = {
     "eta is 0 for most": pairs_by_eta,
     "has not won": trusts_iteration,
     "Hold no lock": locked(pairs),
+    "changed when it was pickled": ChangesWhenPickled(pairs, lambda rng, count, _: [[0]] * count),
 }
 
 
@@ -377,12 +505,18 @@ def test_broken_distribution_fails(message, distribution):
         testing.check_distribution(distribution)
 
 
+def test_a_max_size_of_zero_is_not_taken_for_the_default():
+    with pytest.raises(ValueError, match="max_size"):
+        testing.check_distribution(pairs, max_size=0)
+
+
 BROKEN_SAMPLERS = {
     "zeta=None": lambda prior, zeta: prior + zeta,
     "Return 3 non-negative": lambda prior, zeta: [1, 1],
     "not all zero": lambda prior, zeta: prior if zeta is None else zeta * zeta.min(),
     "changed on a second call": lambda prior, zeta: np.random.default_rng().dirichlet(prior + 1),
     "Hold no lock": locked(lambda prior, zeta: prior),
+    "changed when it was pickled": ChangesWhenPickled(lambda p, _: p, lambda p, _: p**2),
 }
 
 
@@ -399,6 +533,7 @@ def test_checks_take_the_authors_own_table():
         testing.check_distribution(by_name)
     testing.check_distribution(by_name, X, y)
     testing.check_learner(QuadraticDiscriminantAnalysis(reg_param=0.01), X, y)
+    testing.check_learner(NeedsNamesAndValidation(), X, y)
     with pytest.raises(rase.PluginError, match="it needs two classes"):
         testing.check_criterion(binary_only, X, y)
     with pytest.raises(ValueError, match="both X and y"):
