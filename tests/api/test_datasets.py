@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from blas import one_blas_thread  # noqa: F401
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, special, stats
 
@@ -21,6 +22,7 @@ MODELS = {
     datasets.make_nonlinear_interactions: ((300, 1000), range(4)),
     datasets.make_gaussian_xor: ((200, 2000), range(2)),
     datasets.make_hidden_multinomial: ((200, 2000), range(5)),
+    datasets.make_hidden_hazard: ((200, 2000), range(4)),
 }
 
 
@@ -46,7 +48,8 @@ def test_default_shape_signals_and_seed(make):
     assert len(y) == len(X)
     assert_array_equal(X, make(random_state=np.random.default_rng(0)).X)
     assert not np.array_equal(X, make(random_state=np.random.RandomState(0)).X)
-    assert abs(stats.spearmanr(y, np.arange(len(y))).statistic) < 0.3
+    values = y["time"] if y.dtype.names else y
+    assert abs(stats.spearmanr(values, np.arange(len(y))).statistic) < 0.3
 
 
 @pytest.mark.parametrize("make", MODELS)
@@ -62,11 +65,11 @@ def test_signals_must_fit(make):
 @pytest.mark.parametrize("make", MODELS)
 def test_memory_is_linear_in_the_features(make):
     tracemalloc.start()
-    X = make(4, n_features=200_000, random_state=0).X
+    X = make(4, n_features=20_000, random_state=0).X
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert np.isfinite(X).all()
-    assert peak < 400e6
+    assert peak < 40e6
 
 
 @pytest.mark.parametrize(
@@ -113,12 +116,14 @@ def test_qda_moments():
     [(datasets.make_gaussian_clusters, 0.25), (datasets.make_diffuse_clusters, 2)],
 )
 def test_each_class_is_five_centres_plus_noise(make, variance):
-    X, y, signals = make(N, n_features=32, random_state=0)
+    spectra = []
+    for seed in range(4):
+        X, y, signals = make(N, n_features=32, random_state=seed)
+        spectra += [np.linalg.eigvalsh(np.cov(X[y == label].T)) / variance for label in (0, 1)]
     assert_follows(X[:, len(signals)], stats.norm(0, np.sqrt(variance)))
-    for label in (0, 1):
-        spectrum = np.linalg.eigvalsh(np.cov(X[y == label].T)) / variance
-        assert_allclose(spectrum[:-4], 1, atol=0.1)
-        assert spectrum[-3] > 1.2
+    # Five centres span four directions, though in any one draw the fourth may be faint.
+    assert_allclose(np.array(spectra)[:, :-4], 1, atol=0.1)
+    assert np.array(spectra)[:, -4].max() > 1.2
 
 
 def test_hidden_linear_signal():
@@ -173,5 +178,14 @@ def test_hidden_multinomial():
 
 
 def test_only_the_signals_can_be_shifted():
-    X = datasets.make_shifted_heavy_tails(2000, n_features=7, shift_noise=False, random_state=0).X
-    np.testing.assert_allclose(X.var(axis=0), [10] * 5 + [1] * 2, rtol=0.1)
+    X = datasets.make_shifted_heavy_tails(N, n_features=7, shift_noise=False, random_state=0).X
+    assert_allclose(X.var(axis=0), [10] * 5 + [1] * 2, rtol=0.04)
+
+
+def test_hidden_hazard():
+    X, y, _ = datasets.make_hidden_hazard(N, n_features=5, strength=0.5, random_state=0)
+    hazards = np.exp(0.5 * (X[:, :3].sum(axis=1) - 3 * np.sqrt(0.5) * X[:, 3]))
+    # The earlier of two exponential times is exponential, at the sum of their rates.
+    assert_follows(y["time"] * (hazards + 1 / 4), stats.expon())
+    surprise = y["event"] - hazards / (hazards + 1 / 4)
+    assert_allclose([surprise.mean(), *surprise @ X / N], 0, atol=0.01)

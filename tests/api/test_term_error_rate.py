@@ -4,6 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
+from blas import one_blas_thread  # noqa: F401
 from numpy.testing import assert_allclose
 from scipy import linalg, stats
 
@@ -72,23 +73,23 @@ def growing_noise(rng):
 
 
 @pytest.mark.parametrize(
-    ("draw", "effect"),
+    ("draw", "effect", "count"),
     [
-        (triplicates, 5),
-        (unequal_counts, 5),
-        (factorial_with_shared_error, 1.5),
-        (groups_of_nearly_equal_rows, 5),
-        (square, 1),
-        (faint_squares, 1),
-        (other_shapes, 1.5),
-        (skewed, 1.5),
-        (growing_noise, 1.5),
+        (triplicates, 5, 100),
+        (unequal_counts, 5, 100),
+        (factorial_with_shared_error, 1.5, 100),
+        (groups_of_nearly_equal_rows, 5, 40),
+        (square, 1, 40),
+        (faint_squares, 1, 40),
+        (other_shapes, 1.5, 40),
+        (skewed, 1.5, 40),
+        (growing_noise, 1.5, 40),
     ],
 )
-def test_error_rate_holds_and_a_real_term_is_found(draw, effect):
-    samples = [draw(np.random.default_rng(seed)) for seed in range(40)]
-    # At a rate of 5%, more than 6 of 40 happens once in 300 times.
-    assert sum(bool(select(*sample).selected_terms_) for sample in samples) <= 6
+def test_error_rate_holds_and_a_real_term_is_found(draw, effect, count):
+    samples = [draw(np.random.default_rng(seed)) for seed in range(count)]
+    # Those with rates near 5% get more samples, so that chance seldom takes any past 15%.
+    assert sum(bool(select(*sample).selected_terms_) for sample in samples) <= 0.15 * count
     found = [
         select(X, y + effect * X[:, 0] * X[:, 1], *groups).selected_terms_
         for X, y, *groups in samples[:10]
@@ -197,18 +198,19 @@ def test_curvature_does_not_bias_a_product_or_hide_a_listed_square():
     rng = np.random.default_rng(0)
     X = correlated(rng)
     y = 3 * X[:, 0] ** 2 + X[:, 0] * X[:, 1] + rng.normal(0, 0.3, 200)
-    selector = select(X, y)
+    selector = select(X, y, final_alpha=1e-4)
     assert selector.selected_terms_ == [(0, 1)]
     assert selector.coef_[-1] == pytest.approx(1, abs=0.2)
     assert 0 in selector.curved_columns_
-    assert select(X, y, interaction_only=False).selected_terms_ == [(0, 0), (0, 1)]
+    with_squares = select(X, y, interaction_only=False, final_alpha=1e-4)
+    assert with_squares.selected_terms_ == [(0, 0), (0, 1)]
 
 
 def test_clean_data_mostly_get_the_plain_test():
     same = 0
-    for seed in range(40):
+    for seed in range(80):
         rng = np.random.default_rng(seed)
         X = rng.uniform(-1, 1, (200, 6))
         y = X[:, 0] * X[:, 1] + rng.normal(0, 0.5, 200)
         same += select(X, y).summary().equals(select(X, y, **PLAIN).summary())
-    assert same >= 27
+    assert same >= 54

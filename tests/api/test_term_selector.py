@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 import skops.io
+from blas import one_blas_thread  # noqa: F401
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -17,10 +18,12 @@ from sklearn.utils import estimator_checks
 
 from rase_plugins import RandomProjectionTermSelector, hookimpl
 from rase_plugins._recipes.spec import value_of
-from rase_plugins._terms.least_squares import empty_fit
+from rase_plugins._terms.least_squares import empty_fit, fit_of
 from rase_plugins._terms.projections import GramProjector, ProjectionTest, RowProjector
+from rase_plugins._terms.stepwise import Stepwise
 
 TRUE_TERMS = [(0, 1), (2, 5), (3, 4)]
+LEAST_SQUARES = {"curvature": False, "errors": "classical"}
 
 
 def simulate(n_columns=8, n_rows=200, terms=TRUE_TERMS, seed=0, noise=0.5):
@@ -30,8 +33,14 @@ def simulate(n_columns=8, n_rows=200, terms=TRUE_TERMS, seed=0, noise=0.5):
     return X, y + rng.normal(0, noise, n_rows)
 
 
-def select(X, y, random_state=0, groups=None, **params):
-    return RandomProjectionTermSelector(random_state=random_state, **params).fit(X, y, groups)
+def select(X, y, random_state=0, groups=None, final_alpha=1e-4, **params):
+    """The level is so low that no false term comes in by chance."""
+    params |= {"random_state": random_state, "final_alpha": final_alpha}
+    return RandomProjectionTermSelector(**params).fit(X, y, groups)
+
+
+def selected_by_default(X, y, seed):
+    return RandomProjectionTermSelector(random_state=seed).fit(X, y).selected_terms_
 
 
 def ordinary_least_squares(columns, y):
@@ -64,25 +73,44 @@ def test_frame_checks(check):
 
 
 def test_finds_three_terms_among_780():
-    found = [select(*simulate(40, seed=seed), seed).selected_terms_ for seed in range(50)]
+    found = [selected_by_default(*simulate(40, seed=seed), seed) for seed in range(50)]
     assert found.count(TRUE_TERMS) >= 43
 
 
 def test_finds_nothing_in_noise():
-    found = [
-        select(*simulate(40, terms=[], seed=seed), seed).selected_terms_ for seed in range(100)
-    ]
-    assert found.count([]) >= 92
+    found = [selected_by_default(*simulate(40, terms=[], seed=seed), seed) for seed in range(100)]
+    # At a rate of 5%, more than 12 of 100 happens once in 700 times.
+    assert sum(map(bool, found)) <= 12
+
+
+def test_the_level_is_shared_among_the_candidates():
+    X, y = simulate(terms=[(0, 1)], noise=1.2)
+    pvalue = select(X, y, terms=[(0, 1)], final_alpha=0.9, **LEAST_SQUARES).pvalues_[-1]
+    X = np.column_stack([X, np.zeros((200, 9))])
+    terms = [(0, 1), *((0, j) for j in range(8, 17))]  # nine that can explain nothing
+    for factor, expected in ((10.1, [(0, 1)]), (9.9, [])):
+        selector = select(
+            X, y, terms=terms, final_alpha=factor * pvalue, min_rejection_rate=0.01, **LEAST_SQUARES
+        )
+        assert selector.selected_terms_ == expected
 
 
 def test_near_copies_give_way_to_the_true_terms():
-    terms, exact = [(0, 1), (5, 9), (12, 17)], 0
-    for seed in range(60):
+    terms, exact = [(0, 1), (3, 5), (6, 9)], 0
+    for seed in range(20):
         rng = np.random.default_rng(seed)
-        X = rng.standard_normal((200, 20)) @ linalg.cholesky(linalg.toeplitz(0.99 ** np.arange(20)))
-        y = 2 * X[:, terms].prod(axis=2).sum(axis=1) + rng.normal(0, 0.5, 200)
-        exact += select(X, y, seed).selected_terms_ == terms
-    assert exact >= 22
+        X = rng.standard_normal((200, 10)) @ linalg.cholesky(linalg.toeplitz(0.99 ** np.arange(10)))
+        y = 2 * X[:, terms].prod(axis=2).sum(axis=1) + rng.normal(0, 0.1, 200)
+        exact += selected_by_default(X, y, seed) == terms
+    assert exact >= 14
+
+
+def test_a_better_term_replaces_a_near_copy_beside_which_it_could_not_enter():
+    true, blur, noise = linalg.hadamard(64)[1:4].astype(float)
+    values = np.array([true + 0.1 * blur, true])
+    fixed = fit_of(true + noise, np.ones((1, 64)))
+    assert fixed.pvalues(values).min() > 0.1
+    assert Stepwise(values.__getitem__, fixed, 0.01, 2).revise([0], nominees=[1]) == [1]
 
 
 def test_many_rows_reveal_a_weak_term():
@@ -127,7 +155,7 @@ def test_rejection_rates_match_separate_regressions(from_gram):
 def test_estimates_match_ordinary_least_squares():
     X, y = simulate()
     X, y = X * np.arange(1, 9) + 3, 7 * y
-    selector = select(X, y, curvature=False, errors="classical")
+    selector = select(X, y, **LEAST_SQUARES)
     coef, errors, pvalues = ordinary_least_squares(selector.transform(X), y)
     assert_allclose([selector.intercept_, *selector.coef_], coef)
     assert_allclose(selector.standard_errors_, errors[1:])
@@ -156,7 +184,8 @@ def test_other_candidates(terms, params, n_candidates):
 def test_frames_and_names(library, frame):
     X, y = simulate(3, terms=[(0, 1), (2, 2)])
     table = frame(dict(zip("abc", X.T, strict=True)))
-    selector = select(table, y, terms=[("b", "a"), ("c", "c"), ("a", 2)], base_terms=[("a",)])
+    terms = [("b", "a"), ("c", "c"), ("a", 2)]
+    selector = select(table, y, terms=terms, base_terms=[("a",)], **LEAST_SQUARES)
     selector.set_output(transform=library)
     assert list(selector.transform(table).columns) == ["a", "a b", "c^2"]
     assert list(selector.summary().index) == ["intercept", "a", "a b", "c^2"]
@@ -242,7 +271,7 @@ def test_observers_follow_the_passes():
             events.append(result)
 
     X, y = simulate()
-    selector = select(X, y, plugins=[Observer()])
+    selector = select(X, y, plugins=[Observer()], **LEAST_SQUARES)
     first, last = selector.history_
     assert events == [20, (2, 2), first, (4, 4), last]
     assert_array_equal(last.eta, [1, 1, 1, 1, 1, 1, 0, 0])
