@@ -238,7 +238,7 @@ def test_confounded_terms_are_reported():
     half = np.array([run for run in product([-1, 1], repeat=4) if np.prod(run) == 1] * 8)
     y = 2 * half[:, 0] * half[:, 1] + np.random.default_rng(0).normal(0, 0.5, 64)
     with pytest.warns(UserWarning, match="cannot tell"):
-        selector = select(half, y, terms=[(0, 1), (2, 3)])
+        selector = select(half, y, terms=[(0, 1), (2, 3)], replicates="independent")
     ((term, others),) = selector.aliases_.items()
     assert (selector.selected_terms_, sorted([term, *others])) == ([term], [(0, 1), (2, 3)])
 
