@@ -33,7 +33,7 @@ class ProductRegressionMixin(TransformerMixin, CheckedScoreMixin, RegressorMixin
 
         Returns
         -------
-        ndarray of shape (n_samples, len(coef_))
+        ndarray of shape (n_samples, n_terms)
         """
         return self._evaluate(X)
 

@@ -5,8 +5,8 @@ from math import isqrt
 import numpy as np
 
 from rase_core.arrays import Array
-from rase_core.protocols.column_rules import slabs
 from rase_core.protocols.data import Data
+from rase_core.protocols.store import slabs
 
 _MOST_PRODUCTS = 10**10  # rows times columns squared, which take about a fifth of a second
 _BLOCK = 256
@@ -54,8 +54,11 @@ def best_pairs(
 
 
 def _standardised(data: Data, features: Array) -> Array:
-    z = (data.take(features) - data.center[features]) / data.scale[features]
-    return np.where(np.isnan(z), 0, z)
+    z = data.take(features)
+    z -= data.center[features]
+    z /= data.scale[features]
+    z[np.isnan(z)] = 0
+    return z
 
 
 def contrasts(data: Data) -> Array:
