@@ -3,6 +3,8 @@ import os
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 # Tests of tracking turn it back on.
 os.environ["RASE_TRACKING"] = "false"
+# The tests already run side by side, so further threads would spend their time waiting.
+os.environ["OPENBLAS_NUM_THREADS"] = os.environ["OMP_NUM_THREADS"] = "1"
 
 import numpy as np
 import pytest

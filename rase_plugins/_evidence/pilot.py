@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations, product
+from math import isqrt
 
 import numpy as np
 
@@ -70,7 +71,8 @@ def _nominated(model: Model, winners: Sequence[Array], count: int) -> Iterator[S
         yield from _won_together(winners, features, size, count)
     left = model.residuals().T / np.sqrt(data.n_samples)
     if left.size:  # a constant outcome has no residuals
-        yield from best_pairs(data.under("normal"), features, count, left, _MOST_PRODUCTS)
+        most = isqrt(_MOST_PRODUCTS // left.size)
+        yield from best_pairs(data.under("normal"), features, count, left, most)
     yield from combinations(model.features[: count // 4], 2)
 
 

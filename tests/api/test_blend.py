@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.linear_model import LogisticRegression, RidgeCV
+from threadpoolctl import threadpool_limits
 
 import rase_plugins as rase
 from rase_plugins.learners import KNN, KernelRidge
@@ -170,5 +171,7 @@ def test_threads_that_share_the_folds_change_nothing():
         rase.RaSEClassifier(n_estimators=10, n_candidates=10, n_iter=1, n_jobs=n, random_state=0)
         for n in (1, 2)
     )
-    np.testing.assert_array_equal(one.fit(X, y).predict_proba(X), two.fit(X, y).predict_proba(X))
+    with threadpool_limits(2, "blas"):
+        one.fit(X, y), two.fit(X, y)
+    np.testing.assert_array_equal(one.predict_proba(X), two.predict_proba(X))
     np.testing.assert_array_equal(one.oob_decision_function_, two.oob_decision_function_)

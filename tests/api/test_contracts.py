@@ -4,7 +4,6 @@ import threading
 
 import numpy as np
 import pytest
-from blas import one_blas_thread  # noqa: F401
 from scipy.special import softmax
 from sklearn.datasets import load_wine
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis

@@ -2,7 +2,6 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from blas import one_blas_thread  # noqa: F401
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import linalg, special, stats
 

@@ -2,7 +2,6 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
-from blas import one_blas_thread  # noqa: F401
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal

@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-from blas import one_blas_thread  # noqa: F401
 from scipy.special import expit
 
 import rase_plugins as rase

@@ -4,7 +4,6 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from blas import one_blas_thread  # noqa: F401
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LinearRegression

@@ -4,7 +4,6 @@ from itertools import product
 
 import numpy as np
 import pytest
-from blas import one_blas_thread  # noqa: F401
 from numpy.testing import assert_allclose
 from scipy import linalg, stats
 

@@ -7,7 +7,6 @@ import pandas as pd
 import polars as pl
 import pytest
 import skops.io
-from blas import one_blas_thread  # noqa: F401
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal

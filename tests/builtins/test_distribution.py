@@ -113,7 +113,7 @@ def test_the_best_pair_is_the_one_whose_product_goes_best_with_y(seed):
     Z = stats.zscore(X).clip(-2, 2)
     products = np.abs(np.tril(Z.T @ (Z * stats.zscore(y)[:, None]), -1)) / 60
     first, second = best_pairs(
-        data := prepare(X, y, Numbers()), np.arange(300), 5, contrasts(data)
+        data := prepare(X, y, Numbers()), np.arange(300), 5, contrasts(data), 1000
     )[0]
     assert products[second, first] == pytest.approx(products.max(), abs=2e-4)
 

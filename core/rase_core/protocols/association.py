@@ -1,14 +1,11 @@
 """How columns go with the outcome, alone and in pairs."""
 
-from math import isqrt
-
 import numpy as np
 
 from rase_core.arrays import Array
 from rase_core.protocols.data import Data
 from rase_core.protocols.store import slabs
 
-_MOST_PRODUCTS = 10**10  # rows times columns squared, which take about a fifth of a second
 _BLOCK = 256
 _LIMIT = 2.0  # in standard deviations, so that a few rows cannot make a product
 
@@ -24,17 +21,12 @@ def association(data: Data, features: Array) -> Array:
     )
 
 
-def best_pairs(
-    data: Data, features: Array, count: int, y: Array, most_products: int | None = None
-) -> Array:
+def best_pairs(data: Data, features: Array, count: int, y: Array, most: int) -> Array:
     """Return the pairs whose product goes best with y, best first, as a matrix of two columns.
 
-    ``y`` is like `contrasts`. Of very many features, it tries those with most `association`.
+    ``y`` is like `contrasts`. Of more than ``most`` features, it tries those of best `association`.
     """
     y = y.astype(np.float32)
-    # With few rows, no true pair could stand out from very many others.
-    most = min(isqrt(_MOST_PRODUCTS // y.size), max(data.n_samples**2 // 10, _BLOCK)) + 2
-    most = isqrt(most_products // y.size) if most_products else most
     if len(features) > most:
         features = features[np.argsort(-association(data, features), kind="stable")[:most]]
     features = np.sort(features)

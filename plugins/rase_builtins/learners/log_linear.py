@@ -105,7 +105,6 @@ class Poisson(_LogLinear):
 
     name = "poisson"
     tasks = ("counts",)
-    is_gaussian = False
     stacked_effort = 0.5
 
     def fit_batch(self, data: Data, batch: Batch) -> RateModels:

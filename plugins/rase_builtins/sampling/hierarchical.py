@@ -1,7 +1,7 @@
 """The papers' subspace distribution, with prior weights and required features."""
 
 from collections.abc import Mapping, Sequence
-from math import log
+from math import isqrt, log
 from numbers import Integral, Real
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ from rase_core.protocols.data import Data
 from rase_core.protocols.distribution import Context
 
 _N_PAIRS = 100
+_MOST_PRODUCTS = 10**10  # rows times columns squared, which take about a fifth of a second
 
 
 class Pool(NamedTuple):
@@ -134,8 +135,10 @@ class Hierarchical(BaseEstimator):
         return kept, np.maximum(sizes, 2 * is_paired)
 
     def _best_pairs(self, data: Data) -> Array:
-        features = data.memo(self._drawable)[1]
-        return best_pairs(data.under("normal"), features, _N_PAIRS, contrasts(data))
+        features, y = data.memo(self._drawable)[1], contrasts(data)
+        # With few rows, no true pair could stand out from very many others.
+        most = min(isqrt(_MOST_PRODUCTS // y.size), max(data.n_samples**2 // 10, 256)) + 2
+        return best_pairs(data.under("normal"), features, _N_PAIRS, y, most)
 
     def _learnt_weights(self, eta: Array, floor: Array) -> Array:
         """Return the weights after a round. ``floor`` sums to C0."""
