@@ -1,35 +1,26 @@
-"""The base of every estimator: it reports fits to observers, and takes plugins to workers."""
+"""The base of every estimator: it reports each fit to its observers."""
 
 import hashlib
-import pickle
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, Self
+from typing import Any
 
-import cloudpickle
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from rase_builtins.mlflow.autolog import AutologGuard
 from rase_builtins.mlflow.destination import (
-    destination_for_workers,
     destination_of,
-    note_cloning_thread,
 )
 from rase_builtins.mlflow.tracker import MLflowTracker
-from rase_builtins.mlflow.travel import Traveller
 from rase_builtins.progress import LONG_FIT_SECONDS, ProgressBar, someone_is_watching
 from rase_core.arrays import Array
 from rase_core.protocols.events import RoundResult, Run, RunRecord
 from rase_core.registry import Registry
-from rase_plugins._plugins.registration import build_registry, pack_runtime
-
-# The attributes that a pickle brought along start with this. They are no part of the state.
-_CARRIED = "_carried_"
+from rase_plugins._estimators.portable import PortableEstimator, carried_plugins
+from rase_plugins._plugins.registration import build_registry
 
 
 class Reporter:
@@ -41,8 +32,7 @@ class Reporter:
         self._estimator, self._done = estimator, 0
         self.run: Run | None = None
         self.registry: Registry = build_registry(
-            [*estimator._observers(), *(estimator.plugins or ())],
-            getattr(estimator, "_carried_plugins", None),
+            [*estimator._observers(), *(estimator.plugins or ())], carried_plugins(estimator)
         )
 
     def start(
@@ -87,7 +77,7 @@ class Reporter:
                 self._estimator.run_id_ = self.run.notes.get("run_id")
 
 
-class ObservedEstimator(Traveller, BaseEstimator):
+class ObservedEstimator(PortableEstimator):
     """An estimator with the parameters ``tracking``, ``plugins``, ``verbose``, ``random_state``.
 
     Once fitted it has ``record_``, ``history_`` and ``run_id_``.
@@ -146,42 +136,6 @@ class ObservedEstimator(Traveller, BaseEstimator):
         if isinstance(self.random_state, Integral):
             return int(self.random_state)
         return int(generator.randint(2**31))
-
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        return {name: value for name, value in state.items() if not name.startswith(_CARRIED)}
-
-    def _luggage(self) -> dict[str, Any]:
-        """Return the destination of runs, for workers only, and the registrations."""
-        luggage: dict[str, Any] = {**destination_for_workers(self)}
-        plugins = getattr(self, "_carried_plugins", {})
-        if hasattr(self, "record_"):
-            used = {tuple(key.split(" ", 1)) for key in self.record_.plugins}
-            plugins = {key: packed for key, packed in plugins.items() if key in used}
-            plugins |= pack_runtime(used)
-            if any(kind == "learner" for kind, _ in plugins):
-                # The members' classes may live in a script that the reader cannot import.
-                state = self.__getstate__()
-                luggage |= {name: _WithCode(state[name]) for name in state if name.startswith("_")}
-        else:
-            plugins = plugins | pack_runtime()
-        return luggage | {"_carried_plugins": plugins} if plugins else luggage
-
-    def __sklearn_clone__(self) -> Self:
-        clone = super().__sklearn_clone__()
-        vars(clone).update({k: v for k, v in vars(self).items() if k.startswith(_CARRIED)})
-        note_cloning_thread(clone)
-        return clone
-
-
-@dataclass(frozen=True)
-class _WithCode:
-    """Unpickles as its value, with the code of any class that a script defined."""
-
-    value: Any
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return pickle.loads, (cloudpickle.dumps(self.value),)
 
 
 def digest_of(*arrays: Array | None) -> str:

@@ -42,9 +42,11 @@ def earlier_fit(estimator: Any) -> Checkpoint | None:
             "warm_start and checkpoint each name a fit to go on from. Set only one of them."
         )
     if path is not None and Path(path).exists() and Path(path).stat().st_size:
-        from rase_plugins._saving.checkpoints import read_checkpoint  # it imports every estimator
+        from rase_plugins._saving.files import read  # it imports every estimator
 
-        return read_checkpoint(path)
+        if not isinstance(found := read(path), Checkpoint):
+            raise ValueError(f"{path} holds a saved model, not a checkpoint. Give another path.")
+        return found
     if estimator.warm_start and hasattr(estimator, "record_"):
         return Checkpoint(estimator.record_, None, estimator._state)
     return None
@@ -61,9 +63,9 @@ def as_first_resolved(estimator: Any, given: dict[str, Any]) -> dict[str, Any]:
 def keep_checkpoint(path: Any, checkpoint: Checkpoint) -> None:
     """Replace the file, whole or not at all, if there is a path."""
     if path is not None:
-        from rase_plugins._saving.checkpoints import write_checkpoint
+        from rase_plugins._saving.files import write
 
-        write_checkpoint(path, checkpoint)
+        write(checkpoint, path)
 
 
 def check_same_fit(

@@ -7,6 +7,7 @@ A new estimator, learner, criterion, `Target` or other `Storable` needs no entry
 from collections.abc import Iterator
 from typing import Any
 
+from rase_builtins.mlflow.travel import CARRIED
 from rase_core.engine.evidence import Evidence
 from rase_core.engine.state import Lineage, Round, State, Winners
 from rase_core.ensemble.members import Ensemble, Members
@@ -46,7 +47,6 @@ _ATTRIBUTE_OF_ENTRY = {
 }
 _ENTRY_OF_ATTRIBUTE = {attribute: entry for entry, attribute in _ATTRIBUTE_OF_ENTRY.items()}
 _OWN = "own "  # marks an attribute that a user's subclass, or the user, has added
-_FOR_WORKERS = "_carried_"
 
 
 def _is_public(name: str) -> bool:
@@ -58,7 +58,7 @@ def entries_of(attributes: dict[str, Any]) -> dict[str, Any]:
     return {
         name if _is_public(name) else _ENTRY_OF_ATTRIBUTE.get(name, _OWN + name): value
         for name, value in attributes.items()
-        if not name.startswith(_FOR_WORKERS)
+        if not name.startswith(CARRIED)
     }
 
 
@@ -69,7 +69,7 @@ def _attribute_of(entry: str, cls: type) -> str:
     is_listed = _is_public(entry) or entry.startswith(_OWN)
     # A subclass may have a default for its own attribute, but nothing may stand in for our code.
     ours = [base for base in cls.__mro__ if package_of(base) in OUR_PACKAGES]
-    if not is_listed or name.startswith((_FOR_WORKERS, "__")) or hasattr(ours[0], name):
+    if not is_listed or name.startswith((CARRIED, "__")) or hasattr(ours[0], name):
         raise ValueError(f"it holds a {name} attribute, which no model has")
     return name
 

@@ -6,10 +6,10 @@ import threading
 from typing import NamedTuple
 
 from rase_builtins.mlflow.internals import active_run_id
-from rase_builtins.mlflow.travel import ForWorkers
+from rase_builtins.mlflow.travel import CARRIED, ForWorkers
 
-_DESTINATION = "_carried_destination"
-_THREAD = "_carried_thread"
+_DESTINATION = f"{CARRIED}destination"
+_THREAD = f"{CARRIED}thread"
 
 
 class Destination(NamedTuple):

@@ -14,6 +14,8 @@ from typing import Any, Self, SupportsIndex
 from joblib.externals.loky.backend import reduction as loky_reduction
 from joblib.pool import CustomizablePickler
 
+# The attributes that a pickle brought along start with this. They are no part of the state.
+CARRIED = "_carried_"
 # So that the blank in a file says nothing of what was left out.
 _SMALLEST_BUFFER = 1024
 
