@@ -4,36 +4,22 @@ Code is read from what Python compiled, since a prompt keeps no source and a fil
 edited since its import. So comments and layout do not count, but Python's minor version does.
 """
 
-import dis
 import hashlib
 import sys
-from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from functools import cached_property, lru_cache
-from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from functools import cached_property
+from types import FunctionType, MappingProxyType, MethodType, ModuleType
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from rase_plugins._recipes.bytecode import read
 from rase_plugins._recipes.known_code import OUR_PACKAGES, package_of
 
 _LIBRARIES = {*sys.stdlib_module_names, *OUR_PACKAGES, "numpy", "pandas", "scipy", "sklearn"}
 _SCALARS = (type(None), bool, int, float, complex, str, bytes)
-# These come and go with the layout, and with whether an import was in the same notebook cell.
-_PADDING = ("NOP", "EXTENDED_ARG", "PUSH_NULL", "PRECALL", "RESUME")
-_MUTATORS = ("append", "extend", "add", "update", "setdefault", "put", "clear")
-
-
-class _Reading(NamedTuple):
-    """A function's compiled code as a hash, the globals it reads, and the names it writes to."""
-
-    digest: str
-    reads: frozenset[str]
-    attributes: frozenset[str]
-    written_variables: frozenset[str]
-    written_attributes: frozenset[str]
 
 
 def fingerprint(value: Any) -> str:
@@ -47,49 +33,6 @@ def fingerprint(value: Any) -> str:
 
 def _sha(parts: Iterable[str]) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).hexdigest()
-
-
-def _is_written(following: list[tuple[str, Any]]) -> bool:
-    """Return whether the next steps change what was just loaded: x.append, x[k] = or x[k] +=."""
-    (first, argument), (second, _) = following
-    if first == "LOAD_ATTR":
-        return argument in _MUTATORS
-    return first.startswith("LOAD_") and second in ("STORE_SUBSCR", "COPY")
-
-
-@lru_cache(maxsize=4096)
-def _read(code: CodeType) -> _Reading:
-    kept = [step for step in dis.get_instructions(code) if step.opname not in _PADDING]
-    offsets = [step.offset for step in kept]
-    steps: list[tuple[str, Any]] = []
-    inner: list[_Reading] = []
-    for step in kept:
-        argument = step.argval
-        if step.opcode in dis.hasjrel:
-            argument = bisect_left(offsets, argument)
-        elif isinstance(argument, CodeType):
-            inner.append(_read(argument))
-            argument = inner[-1].digest
-        elif step.opname == "KW_NAMES":
-            argument = code.co_consts[step.arg or 0]
-        steps.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), argument))
-
-    def named(*operations: str) -> set[str]:
-        return {argument for operation, argument in steps if operation in operations}
-
-    def mutated(*operations: str) -> set[str]:
-        loads = (i for i, step in enumerate(steps[:-2]) if step[0] in operations)
-        return {steps[i][1] for i in loads if _is_written(steps[i + 1 : i + 3])}
-
-    names = (
-        named("LOAD_GLOBAL", "LOAD_NAME"),
-        named("LOAD_ATTR"),
-        named("STORE_GLOBAL", "STORE_DEREF") | mutated("LOAD_GLOBAL", "LOAD_DEREF"),
-        named("STORE_ATTR") | mutated("LOAD_ATTR"),
-    )
-    arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    merged = (frozenset(own).union(*(r[i] for r in inner)) for i, own in enumerate(names, 1))
-    return _Reading(_Hasher().digest([arguments, steps]), *merged)
 
 
 def _is_installed(namespace: dict[str, Any]) -> bool:
@@ -109,8 +52,8 @@ def _written_attributes(cls: type) -> set[str]:
     waiting = ["__call__", "fit_batch"]
     while waiting:
         if isinstance(method := methods.pop(waiting.pop(), None), FunctionType):
-            written |= _read(method.__code__).written_attributes
-            waiting += _read(method.__code__).attributes
+            written |= read(method.__code__).written_attributes
+            waiting += read(method.__code__).read_attributes
     return written
 
 
@@ -194,18 +137,18 @@ def _function_parts(function: Any) -> Iterator[Any]:
     if package_of(function) in _LIBRARIES and "<" not in function.__qualname__:
         yield from (package_of(function), function.__qualname__)
         return
-    reading = _read(function.__code__)
-    yield from (reading.digest, function.__defaults__, function.__kwdefaults__)
+    reading = read(function.__code__)
+    yield from (reading.steps, function.__defaults__, function.__kwdefaults__)
     variables = {}
     if not _is_installed(function.__globals__):
-        variables = {n: function.__globals__[n] for n in reading.reads if n in function.__globals__}
+        variables = {n: v for n, v in function.__globals__.items() if n in reading.read_globals}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # not yet assigned
             variables[name] = cell.cell_contents
     for name in sorted(variables.keys() - reading.written_variables):
         yield name, (item := variables[name])
         if isinstance(item, ModuleType) and not _is_installed(vars(item)):
-            yield [vars(item).get(attribute) for attribute in sorted(reading.attributes)]
+            yield [vars(item).get(attribute) for attribute in sorted(reading.read_attributes)]
 
 
 def _instance_parts(value: Any) -> Iterator[Any]:

@@ -5,7 +5,8 @@ from typing import Any
 from rase_core.engine.recipe import Recipe
 from rase_core.errors import name_of
 from rase_plugins._plugins.lookup import Lookup, unnamed
-from rase_plugins._recipes.spec import describe, spec_of
+from rase_plugins._recipes.description import describe
+from rase_plugins._recipes.spec import spec_of
 
 
 def spec_of_recipe(recipe: Recipe, lookup: Lookup) -> dict[str, Any]:

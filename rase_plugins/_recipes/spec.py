@@ -1,4 +1,4 @@
-"""Turns a parameter's value into JSON and back, and into a line for the log.
+"""Turns a parameter's value into JSON and back.
 
 A spec is a JSON scalar, a list of specs, or one of these objects:
 
@@ -30,14 +30,11 @@ from rase_plugins._recipes.fingerprint import fingerprint
 from rase_plugins._recipes.known_code import (
     SCORER,
     construction_of,
-    defaults_of,
     known_code,
     known_name,
     package_of,
 )
 
-_LONGEST_DESCRIPTION = 1000
-_MOST_ITEMS_SHOWN = 30
 _LONGEST_SETTING = 40
 # They say where files go, change no result, and may hold a password.
 _PLACES = ("tracking", "checkpoint", "memory")
@@ -60,8 +57,8 @@ def _spec(value: Any, own_code: list[tuple[dict[str, Any], Any]], depth: int = 0
         inner = partial(_spec, own_code=own_code, depth=depth + 1)
         if depth < _DEEPEST and (spec := _spelled_out(value, inner)) is not None:
             return spec
-    spec = {"code": _name_of_code(value), "hash": fingerprint(value)}
-    if settings := _scalar_settings(value):
+    spec = {"code": name_of_code(value), "hash": fingerprint(value)}
+    if settings := scalar_settings(value):
         spec["params"] = {name: spec_of(item) for name, item in settings.items()}
     own_code.append((spec, value))
     return spec
@@ -79,7 +76,7 @@ def _spelled_out(value: Any, spec: Any) -> Any:
         return {"set": sorted(map(spec, value), key=repr)}
     if cls is range:
         return {"range": [value.start, value.stop, value.step]}
-    if _is_mapping(value):
+    if is_mapping(value):
         return {"dict": [[spec(key), spec(item)] for key, item in value.items()]}
     if cls in (np.ndarray, np.memmap) and value.dtype.kind in "biufUO":
         items, kind = value.ravel().tolist(), value.dtype.kind
@@ -95,17 +92,18 @@ def _spelled_out(value: Any, spec: Any) -> Any:
         return {"random_state": [key.tolist(), *rest]}
     if name := known_name(value):
         return {"name": name}
-    if construction := _construction(value):
+    if construction := safe_construction(value):
         name, params = construction
         return {"name": name, "params": {key: spec(item) for key, item in params.items()}}
     return None
 
 
-def _is_mapping(value: Any) -> bool:
+def is_mapping(value: Any) -> bool:
+    """Return whether a value is a mapping that its items describe in full."""
     return isinstance(value, Mapping) and not (isinstance(value, defaultdict) or callable(value))
 
 
-def _construction(value: Any) -> tuple[str, dict[str, Any]] | None:
+def safe_construction(value: Any) -> tuple[str, dict[str, Any]] | None:
     """Return how to make an object again, unless that would lose some state or show some rows."""
     construction = construction_of(value)
     if construction is None:
@@ -130,16 +128,17 @@ def _could_be_rows(value: Any) -> bool:
     return bool(getattr(value, "shape", ()))
 
 
-def _name_of_code(value: Any) -> str:
+def name_of_code(value: Any) -> str:
+    """Return the name of a function or a class, or else that of the value's class."""
     with suppress(Exception):
         if isinstance(value, partial):
-            return f"partial({_name_of_code(value.func)})"
+            return f"partial({name_of_code(value.func)})"
         if callable(value) and isinstance(value.__name__, str):
             return value.__name__
     return type(value).__name__
 
 
-def _scalar_settings(value: Any) -> dict[str, Any]:
+def scalar_settings(value: Any) -> dict[str, Any]:
     """Return the parameters of someone's estimator that are too small to be rows."""
     with suppress(Exception):
         return {
@@ -243,63 +242,3 @@ def _own_code(wanted: dict[str, Any], given: list[Any]) -> Any:
             "or pass it again."
         )
     raise PluginError(f"{needed}, and only its name was kept. Register it, or pass it again.")
-
-
-def describe(value: Any) -> Any:
-    """Return a short plain value for the log, with no memory address and no rows in it."""
-    if value is None or type(value) in (bool, int, float, str):
-        return value
-    with suppress(Exception):
-        if (description := _description(value)) is not None:
-            return description
-    settings = _changed(type(value), _scalar_settings(value))
-    name = _call(_name_of_code(value), settings) if settings else _name_of_code(value)
-    return _hashed(name, value)
-
-
-def _description(value: Any) -> Any:
-    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
-        return value.item()
-    if isinstance(value, np.ndarray):
-        return _hashed(f"array of shape {value.shape}", value)
-    if type(value) in (list, tuple, range) or _is_mapping(value):
-        if len(value) <= _MOST_ITEMS_SHOWN:
-            shown: Any = [describe(item) for item in value]
-            if _is_mapping(value):
-                shown = dict(zip(map(_hashable, shown), map(describe, value.values()), strict=True))
-            elif type(value) is tuple:
-                shown = tuple(shown)
-            if len(shown) == len(value) and len(str(shown)) <= _LONGEST_DESCRIPTION:
-                return shown
-        return _hashed(f"{type(value).__name__} of {len(value)} items", value)
-    if known_name(value):
-        return value.__name__
-    if construction := _construction(value):
-        name, params = construction
-        if name.startswith("sklearn."):
-            params = _changed(known_code(name), params)
-        return _call(name.rpartition(".")[2], params)
-    return None
-
-
-def _hashable(key: Any) -> Any:
-    return str(key) if isinstance(key, list | dict) else key
-
-
-def _hashed(text: str, value: Any) -> str:
-    return f"{text} #{fingerprint(value)[:8]}"
-
-
-def _changed(cls: Any, params: dict[str, Any]) -> dict[str, Any]:
-    if not params:
-        return params
-    defaults = defaults_of(cls)
-    return {
-        name: item
-        for name, item in params.items()
-        if name not in defaults or spec_of(item) != spec_of(defaults[name])
-    }
-
-
-def _call(name: str, params: dict[str, Any]) -> str:
-    return f"{name}({', '.join(f'{key}={describe(item)}' for key, item in params.items())})"

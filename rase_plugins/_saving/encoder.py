@@ -17,8 +17,8 @@ from rase_core.errors import name_of
 from rase_core.protocols.storable import Storable
 from rase_plugins._estimators.observed import ObservedEstimator
 from rase_plugins._evidence.effects import PendingEffects
+from rase_plugins._recipes.description import describe
 from rase_plugins._recipes.known_code import construction_of, known_name
-from rase_plugins._recipes.spec import describe
 from rase_plugins._saving import foreign, schema
 from rase_plugins._saving.foreign import UnsavableError
 from rase_plugins._saving.guests import GUESTS, guest_kind

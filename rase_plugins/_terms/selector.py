@@ -15,7 +15,8 @@ from rase_plugins._estimators.observed import ObservedEstimator, digest_of
 from rase_plugins._inputs.features import check_features, feature_names
 from rase_plugins._inputs.labels import check_groups, check_same_order, check_target
 from rase_plugins._inputs.mixins import CheckedScoreMixin, input_names
-from rase_plugins._recipes.spec import describe, spec_of
+from rase_plugins._recipes.description import describe
+from rase_plugins._recipes.spec import spec_of
 from rase_plugins._terms.aliases import find_aliases
 from rase_plugins._terms.confirmation import FinalTest
 from rase_plugins._terms.least_squares import MIN_DF

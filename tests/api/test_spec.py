@@ -19,7 +19,8 @@ from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import rase_plugins as rase
-from rase_plugins._recipes.spec import describe, spec_of, value_of
+from rase_plugins._recipes.description import describe
+from rase_plugins._recipes.spec import spec_of, value_of
 
 AGES = np.full(60, 73.0419)
 CV = rase.criteria.CrossValidation

@@ -18,7 +18,8 @@ from rase_core.engine.state import State
 from rase_core.ensemble.members import Ensemble, Members
 from rase_core.protocols.storable import Storable
 from rase_plugins._plugins.lookup import is_rule
-from rase_plugins._recipes.spec import describe, spec_of
+from rase_plugins._recipes.description import describe
+from rase_plugins._recipes.spec import spec_of
 from rase_plugins._saving import schema
 
 _LOST = (
