@@ -1,6 +1,7 @@
 """Reads a function's compiled code: what it does, and which names it reads and writes."""
 
 import dis
+import re
 from bisect import bisect_left
 from functools import lru_cache
 from types import CodeType
@@ -32,17 +33,24 @@ def read(code: CodeType) -> Reading:
     def named(*operations: str) -> set[str]:
         return {argument for operation, argument in steps if operation in operations}
 
-    def mutated(*operations: str) -> set[str]:
-        loads = (i for i, step in enumerate(steps[:-2]) if step[0] in operations)
-        return {steps[i][1] for i in loads if _is_written(steps[i + 1 : i + 3])}
-
+    arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+    other_locals = {*code.co_varnames, *code.co_cellvars} - set(arguments[:1])
     reading = Reading(
-        [code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]],
+        [arguments],
         named("LOAD_GLOBAL", "LOAD_NAME"),
         named("LOAD_ATTR"),
-        named("STORE_GLOBAL", "STORE_DEREF") | mutated("LOAD_GLOBAL", "LOAD_DEREF"),
-        named("STORE_ATTR") | mutated("LOAD_ATTR"),
+        named("STORE_GLOBAL", "STORE_DEREF"),
+        set(),
     )
+    for at, (operation, name) in enumerate(steps):
+        is_changed = operation == "STORE_ATTR" or _is_mutation(steps[at + 1 : at + 3])
+        if is_changed and operation in ("LOAD_GLOBAL", "LOAD_DEREF"):
+            reading.written_variables.add(name)
+        elif is_changed and operation in ("LOAD_ATTR", "STORE_ATTR"):
+            # `model.alpha = self.alpha` does not write the plugin's own alpha.
+            owner_operation, owner = steps[at - 1]
+            if owner_operation not in ("LOAD_FAST", "LOAD_DEREF") or owner not in other_locals:
+                reading.written_attributes.add(name)
     for operation, argument in steps:
         if isinstance(argument, CodeType):
             argument, *inner_names = read(argument)
@@ -56,20 +64,26 @@ def _steps(code: CodeType) -> list[tuple[str, Any]]:
     """Return each operation with its argument. A jump's is the position of its target."""
     kept = [step for step in dis.get_instructions(code) if step.opname not in _PADDING]
     offsets = [step.offset for step in kept]
-    steps = []
+    steps: list[tuple[str, Any]] = []
     for step in kept:
-        argument = step.argval
+        operation, argument = step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), step.argval
         if step.opcode in dis.hasjrel:
-            argument = bisect_left(offsets, argument)
-        elif step.opname == "KW_NAMES":
-            argument = code.co_consts[step.arg or 0]
-        steps.append((step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), argument))
+            steps.append((operation, bisect_left(offsets, argument)))
+        elif operation == "KW_NAMES":
+            steps.append((operation, code.co_consts[step.arg or 0]))
+        elif on_locals := re.findall("(?:LOAD|STORE)_FAST(?!_AND_CLEAR)", operation):
+            # From Python 3.13, one operation may stand for two.
+            steps += zip(on_locals, argument if len(on_locals) > 1 else [argument], strict=True)
+        else:
+            steps.append((operation, argument))
     return steps
 
 
-def _is_written(following: list[tuple[str, Any]]) -> bool:
+def _is_mutation(following: list[tuple[str, Any]]) -> bool:
     """Return whether the next steps change what was just loaded: x.append, x[k] = or x[k] +=."""
-    (first, argument), (second, _) = following
-    if first == "LOAD_ATTR":
-        return argument in _MUTATORS
-    return first.startswith("LOAD_") and second in ("STORE_SUBSCR", "COPY")
+    match following:
+        case [("LOAD_ATTR", method), _]:
+            return method in _MUTATORS
+        case [(key, _), ("STORE_SUBSCR", _) | ("COPY", 2)]:
+            return key.startswith("LOAD_")
+    return False

@@ -134,11 +134,14 @@ def _class_parts(cls: type) -> Iterator[Any]:
 
 
 def _function_parts(function: Any) -> Iterator[Any]:
-    if package_of(function) in _LIBRARIES and "<" not in function.__qualname__:
+    # A user's function takes a library's name if it is made with `functools.wraps`.
+    is_library = package_of(function) in _LIBRARIES and _is_installed(function.__globals__)
+    if is_library and "<" not in function.__qualname__:
         yield from (package_of(function), function.__qualname__)
         return
     reading = read(function.__code__)
     yield from (reading.steps, function.__defaults__, function.__kwdefaults__)
+    yield {n: v for n, v in vars(function).items() if n not in reading.written_attributes}
     variables = {}
     if not _is_installed(function.__globals__):
         variables = {n: v for n, v in function.__globals__.items() if n in reading.read_globals}

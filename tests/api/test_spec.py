@@ -1,5 +1,6 @@
 import functools
 import json
+import os
 import subprocess
 import sys
 import threading
@@ -176,16 +177,42 @@ def test_the_hash_follows_what_the_code_does():
         assert spec_of(defined((source + function).replace(old, new))) != spec
 
 
+SETTINGS_IN_USE = {
+    "copied to a model": """
+class Mine:
+    def fit_batch(self, data, model):
+        model.alpha = self.alpha
+f = Mine()
+f.alpha = SETTING""",
+    "an attribute of a function": "def f(c): return f.penalty * c\nf.penalty = SETTING",
+    "before a walrus": "K = SETTING\ndef f(c): return K * (size := c) + size",
+    "before an or": "K = SETTING\ndef f(c): return max(K, c or 1)",
+    "put into an array": "K = SETTING\ndef f(scores, at): scores[at] = K",
+    "under a library's name": """
+import functools, sklearn.metrics
+@functools.wraps(sklearn.metrics.f1_score)
+def f(y, predictions): return SETTING""",
+}
+
+
+@pytest.mark.parametrize("case", SETTINGS_IN_USE)
+def test_a_setting_that_the_code_only_reads_enters_the_hash(case):
+    one, same, other = (defined(SETTINGS_IN_USE[case].replace("SETTING", n)) for n in "112")
+    assert spec_of(one) == spec_of(same) != spec_of(other)
+
+
 def test_running_the_code_does_not_change_its_hash():
     calls, cache, tally, count = [], {}, {"n": 0}, 0
 
     def counting(candidates):
         nonlocal count
         count += 1
+        counting.calls += 1
         tally["n"] += 1
         cache[candidates] = 1
         calls.append(candidates)
 
+    counting.calls = 0
     for value in (counting, Aged(AGES)):
         before = spec_of(value)
         value(None)
@@ -207,7 +234,8 @@ print(spec_of([Mine(), f, rase.learners.LDA()]))
 assert not {"mlflow", "skops"} & set(sys.modules)
 """
     run = functools.partial(subprocess.check_output, [sys.executable, "-c", program])
-    assert run(env={"PYTHONHASHSEED": "1"}) == run(env={"PYTHONHASHSEED": "2"})
+    one, other = (run(env=os.environ | {"PYTHONHASHSEED": seed}) for seed in "12")
+    assert one == other
 
 
 def test_odd_objects_never_raise():
