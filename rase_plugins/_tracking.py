@@ -66,7 +66,7 @@ def log_history(
     )
     try:
         log = RunLog(model.record_, model, tracker.destination(model))
-        log.store.try_again()
+        log.store.deadlines.forget_silence()
         try:
             log.start(tracker.experiment, tracker.run_name, tracker.tags or {})
         except Exception as error:

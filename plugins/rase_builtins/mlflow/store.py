@@ -1,16 +1,13 @@
 """Reaches an MLflow store, and never waits long for it."""
 
-import os
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, wait
-from contextvars import copy_context
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from rase_builtins.mlflow import embedded_store, internals
 from rase_builtins.mlflow.database import database_at
+from rase_builtins.mlflow.deadlines import Deadlines, in_background
 
 T = TypeVar("T")
 PROBE_SECONDS = 4.0
@@ -19,8 +16,6 @@ SLOWEST_BYTES_PER_SECOND = 100_000
 # Opening a database that has just answered is work, not waiting: it may have to make the tables.
 _OPENING_SECONDS = 300.0
 _UPLOADS_AT_ONCE = 8
-# By URI and process, the request that a store has left unanswered.
-_unanswered: dict[tuple[str, int], Future[Any]] = {}
 
 
 def absolute_uri(uri: str | None, folder: str) -> str:
@@ -39,23 +34,25 @@ class Store:
     def __init__(self, uri: str | None, folder: str) -> None:
         self.uri = absolute_uri(uri, folder)
         self._database = database_at(self.uri, folder) if internals.is_database(self.uri) else None
-        self._key = self.uri, os.getpid()
+        self.deadlines = Deadlines(self.uri)
         self._backend: Any = None
 
     def connect(self, create: bool = True) -> None:
         """Raise within seconds unless the store answers. Without ``create`` it must exist."""
-        self._refuse_if_silent()
+        self.deadlines.refuse_if_silent(self._probe)
         if self._database and (file := self._database.file):
             if create:
                 embedded_store.create_if_missing(file)
             elif not file.exists():
                 raise FileNotFoundError(f"{file} does not exist")
-        self._within(PROBE_SECONDS, self._probe)
+        self.deadlines.call(PROBE_SECONDS, self._probe)
         if self._database:
-            self._backend = self._within(_OPENING_SECONDS, partial(self._database.open, create))
+            self._backend = self.deadlines.call(
+                _OPENING_SECONDS, partial(self._database.open, create)
+            )
         else:
             opening = partial(internals.registered_backend, self.uri)
-            self._backend = self._within(REQUEST_SECONDS, opening)
+            self._backend = self.deadlines.call(REQUEST_SECONDS, opening)
 
     def request(self, method: str, *arguments: Any) -> Any:
         """Call a method of MLflow's store object, or raise within seconds."""
@@ -63,7 +60,7 @@ class Store:
 
     def call(self, one_request: Callable[[Any], T]) -> T:
         """Return ``one_request(MLflow's store object)``, or raise within seconds."""
-        return self._within(REQUEST_SECONDS, partial(one_request, self._backend))
+        return self.deadlines.call(REQUEST_SECONDS, partial(one_request, self._backend))
 
     def upload(self, folder: Path, location: str) -> None:
         """Copy a folder's files. Each is a request of its own, with more time for more bytes."""
@@ -75,17 +72,17 @@ class Store:
 
         for files in chunks([p for p in folder.rglob("*") if p.is_file()], _UPLOADS_AT_ONCE):
             size = sum(file.stat().st_size for file in files)
-            for future in [_in_background(partial(send, file)) for file in files]:
-                self._await(REQUEST_SECONDS + size / SLOWEST_BYTES_PER_SECOND, future)
+            for future in [in_background(partial(send, file)) for file in files]:
+                self.deadlines.result(REQUEST_SECONDS + size / SLOWEST_BYTES_PER_SECOND, future)
 
     def read(self, location: str, name: str) -> str | None:
         """Return the text of a file, or None if there is none."""
         repository = internals.artifact_repository(location, self.uri)
-        files = self._within(REQUEST_SECONDS, repository.list_artifacts)
+        files = self.deadlines.call(REQUEST_SECONDS, repository.list_artifacts)
         if (file := next((file for file in files if file.path == name), None)) is None:
             return None
         seconds = REQUEST_SECONDS + (file.file_size or 0) / SLOWEST_BYTES_PER_SECOND
-        return self._within(seconds, partial(internals.read_text, repository, name))
+        return self.deadlines.call(seconds, partial(internals.read_text, repository, name))
 
     def files_of(self, run: Any) -> str:
         """Return where a run's files are. After a move, its record (MLflow's RunInfo) is stale."""
@@ -94,10 +91,6 @@ class Store:
         experiment, *rest = run.artifact_uri.rpartition(f"/{run.run_id}/")
         return self._database.relocated(experiment) + "".join(rest)
 
-    def try_again(self) -> None:
-        """Forget that the store did not answer."""
-        _unanswered.pop(self._key, None)
-
     def _probe(self) -> None:
         # MLflow's own calls retry for minutes, drawing their pauses from the user's `random`.
         if self._database:
@@ -105,41 +98,7 @@ class Store:
         elif self.uri.startswith(("http://", "https://")):
             internals.ping(self.uri)
 
-    def _within(self, seconds: float, function: Callable[[], T]) -> T:
-        return self._await(seconds, _in_background(function))
-
-    def _await(self, seconds: float, future: Future[T]) -> T:
-        if not wait([future], seconds).done:
-            _unanswered[self._key] = future
-            raise TimeoutError(f"no answer in {seconds:.0f} seconds")
-        return future.result()
-
-    def _refuse_if_silent(self) -> None:
-        """Let no second fit wait for a silent store: its return is watched in the background."""
-        if (future := _unanswered.get(self._key)) is None:
-            return
-        if future.done() and future.exception() is None:
-            self.try_again()
-            return
-        if future.done():
-            _unanswered[self._key] = _in_background(self._probe)
-        raise TimeoutError("no answer to an earlier call")
-
 
 def chunks(items: Sequence[T], size: int) -> list[Sequence[T]]:
     """Cut the items into pieces of at most this size."""
     return [items[start : start + size] for start in range(0, len(items), size)]
-
-
-def _in_background(function: Callable[[], T]) -> Future[T]:
-    """Call in a daemon thread. An executor's thread, if it hung, would keep Python from exiting."""
-    future: Future[T] = Future()
-
-    def call() -> None:
-        try:
-            future.set_result(function())
-        except Exception as error:
-            future.set_exception(error)
-
-    threading.Thread(target=copy_context().run, args=(call,), daemon=True).start()
-    return future
