@@ -76,7 +76,7 @@ def log_history(
         model.run_id_ = log.info.run_id
         for result in model.history_:
             log.add(result)
-        tracker.complete(log, model, None)
+        log.complete(None, tracker.log_model)
     except Exception as error:
         # The original error may quote the URI's credentials.
         raise RuntimeError(f"MLflow logging to {tracker.describe(error, model)}") from None

@@ -19,12 +19,14 @@ _N_TOP_FEATURES = 10
 _LONGEST_NAME = 100
 
 
-def write_artifacts(folder: Path, record: RunRecord, rounds: Sequence[RoundResult]) -> None:
-    """Write the record, and the tables of the rounds that were completed."""
+def write_record(folder: Path, record: RunRecord) -> None:
+    """Write the record, less the names of the features, which the tables have."""
     facts = {key: value for key, value in vars(record).items() if key != "feature_names"}
     (folder / RECORD).write_text(json.dumps(facts, indent=2, default=str))
-    if not rounds:
-        return
+
+
+def write_tables(folder: Path, record: RunRecord, rounds: Sequence[RoundResult]) -> None:
+    """Write the tables of one round or more."""
     learners = list(dict.fromkeys(name for result in rounds for name in result.eta_by_learner))
     header = ["feature", "column", "eta", *(f"eta_{name}" for name in learners)]
 
@@ -32,7 +34,7 @@ def write_artifacts(folder: Path, record: RunRecord, rounds: Sequence[RoundResul
         columns = _best_first(result, columns)
         absent = np.broadcast_to(0.0, result.eta.shape)
         shares = [result.eta, *(result.eta_by_learner.get(name, absent) for name in learners)]
-        values = (share[columns].tolist() for share in shares)
+        values = (_as_text(share[columns]) for share in shares)
         return zip(_names(record, columns), columns.tolist(), *values, strict=True)
 
     _write(folder / "eta.csv", header, eta_rows(rounds[-1], np.arange(len(rounds[-1].eta))))
@@ -76,6 +78,12 @@ def _names(record: RunRecord, columns: Array) -> list[str]:
     if record.feature_names is None:
         return [f"x{column}" for column in columns.tolist()]
     return [str(name) for name in record.feature_names[columns]]
+
+
+def _as_text(shares: Array) -> list[str]:
+    """Format each distinct share once: on wide data nearly all are 0."""
+    distinct, which = np.unique(shares, return_inverse=True)
+    return np.array([str(share) for share in distinct.tolist()], object)[which].tolist()
 
 
 def _write_table(path: Path, name: str, rounds: Sequence[RoundResult]) -> None:

@@ -28,13 +28,16 @@ class Database:
         )
         self._engine = internals.new_engine(uri)
         self._backend: Any = None
+        self._inode: int | None = None
 
     def probe(self) -> None:
         """Return once the database answers, and forget what was opened if its schema is another."""
         if self.file:
             embedded_store.wait_until_unlocked(self.file)
-            self._engine.dispose()  # its connections may be to a file that was since replaced
-        schema = internals.schema_of(self._engine)
+            if (inode := self.file.stat().st_ino) != self._inode:
+                self._engine.dispose()  # its connections are to a file that was since replaced
+                self._inode = inode
+        schema = self._schema()
         if self._backend is not None and schema != internals.installed_schema():
             self._backend = None
 
@@ -51,9 +54,16 @@ class Database:
                     )
         return backend
 
+    def _schema(self) -> str | None:
+        """Return the version that MLflow's migrations have noted, if any."""
+        with self._engine.connect() as connection:
+            if not sqlalchemy.inspect(connection).has_table("alembic_version"):
+                return None
+            return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
     def _is_empty(self) -> bool:
         """Return whether nothing of MLflow's is there. Raise if it is there in another version."""
-        schema, needed = internals.schema_of(self._engine), internals.installed_tables()
+        schema, needed = self._schema(), internals.installed_tables()
         found = needed.intersection(sqlalchemy.inspect(self._engine).get_table_names())
         if schema is None and not found:
             return True

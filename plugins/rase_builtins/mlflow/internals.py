@@ -110,13 +110,6 @@ def new_engine(uri: str) -> Any:
     return create_sqlalchemy_engine(uri)
 
 
-def schema_of(engine: Any) -> str | None:
-    """Return the version of a database's schema, or None if it records none."""
-    from mlflow.store.db.utils import _get_schema_version
-
-    return _get_schema_version(engine)
-
-
 @cache
 def installed_schema() -> str:
     """Return the version of the schema that the installed MLflow writes."""

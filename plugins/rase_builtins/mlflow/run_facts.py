@@ -1,6 +1,7 @@
 """What a run says about a fit before its first round: a name, parameters, tags and a data set."""
 
 import json
+from functools import cache
 from importlib.metadata import version
 from inspect import signature
 from typing import Any
@@ -45,8 +46,13 @@ def parameters(record: RunRecord) -> dict[str, Any]:
 
 def own_tags(record: RunRecord) -> dict[str, str]:
     """Return the estimator's class, and the version of this library and of each plugin."""
-    tags = {"estimator": record.estimator, "version": version("rase-plugins")} | record.plugins
+    tags = {"estimator": record.estimator, "version": _version()} | record.plugins
     return {f"rase.{key}": value for key, value in tags.items()}
+
+
+@cache
+def _version() -> str:
+    return version("rase-plugins")
 
 
 def training_input(record: RunRecord) -> Any:

@@ -1,7 +1,7 @@
 """Writes one fit as one MLflow run."""
 
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import time
@@ -11,7 +11,7 @@ from mlflow.entities import Metric, Param, RunStatus, RunTag
 from mlflow.exceptions import MlflowException
 
 from rase_builtins.mlflow import internals, run_facts
-from rase_builtins.mlflow.artifacts import description, write_artifacts
+from rase_builtins.mlflow.artifacts import description, write_record, write_tables
 from rase_builtins.mlflow.destination import Destination
 from rase_builtins.mlflow.keys import safe_key
 from rase_builtins.mlflow.store import Store, chunks
@@ -33,7 +33,7 @@ class RunLog:
     def __init__(self, record: RunRecord, estimator: Any, destination: Destination) -> None:
         self.store = Store(destination.uri, destination.folder)
         self.info: Any = None
-        self.has_model = False
+        self._has_facts = self._has_model = False
         self._record = record
         self._estimator = estimator
         self._destination = destination
@@ -58,16 +58,8 @@ class RunLog:
             self._reopen(earlier)
         else:
             self._create(experiment, name, tags)
-        run_id = self.info.run_id
-        uri_of_run[run_id] = self.store.uri
-        for chunk in chunks([Param(*pair) for pair in self._params.items()], _MOST_PARAMS):
-            self.store.request("log_batch", run_id, [], chunk, [])
-        inputs = [run_facts.training_input(self._record)]
-        try:
-            self.store.request("log_inputs", run_id, inputs)
-        except MlflowException:  # another fit was adding the same data set to the experiment
-            self.store.request("log_inputs", run_id, inputs)
-        self.upload_files()  # the record, so that even a killed fit can be repeated
+        uri_of_run[self.info.run_id] = self.store.uri
+        self._send_facts()
 
     def add(self, result: RoundResult) -> None:
         """Keep a round for the tables, and queue those of its metrics that the run lacks."""
@@ -82,11 +74,22 @@ class RunLog:
             self.store.request("log_batch", self.info.run_id, chunk, [], [])
         self._unsent = []
 
-    def upload_files(self) -> None:
-        """Upload the record and the tables of every round so far."""
-        with TemporaryDirectory() as folder:
-            write_artifacts(Path(folder), self._record, self._rounds)
-            self.store.upload(Path(folder), self.info.artifact_uri)
+    def complete(self, error: BaseException | None, with_model: bool) -> None:
+        """Log whatever the run still lacks, and end it even if that fails."""
+        try:
+            if self.info is None:
+                return
+            self.store.connect()
+            if not self._has_facts:
+                self._send_facts()
+            if self._rounds:
+                self._upload(lambda folder: write_tables(folder, self._record, self._rounds))
+            if error is None and with_model and not self._has_model:
+                from rase_builtins.mlflow.logged_model import log_model  # slow to import
+
+                log_model(self.store, self.info, self._estimator)
+        finally:
+            self.end(error)
 
     def end(self, error: BaseException | None) -> None:
         """End the run as FINISHED, FAILED or KILLED."""
@@ -107,6 +110,24 @@ class RunLog:
         if self.info is not None:
             self.send_metrics()
             self.store.request("log_batch", self.info.run_id, [], [], _tags(tags))
+
+    def _send_facts(self) -> None:
+        """Send what is known before the first round, so that even a killed fit can be repeated."""
+        run_id = self.info.run_id
+        for chunk in chunks([Param(*pair) for pair in self._params.items()], _MOST_PARAMS):
+            self.store.request("log_batch", run_id, [], chunk, [])
+        inputs = [run_facts.training_input(self._record)]
+        try:
+            self.store.request("log_inputs", run_id, inputs)
+        except MlflowException:  # another fit was adding the same data set to the experiment
+            self.store.request("log_inputs", run_id, inputs)
+        self._upload(lambda folder: write_record(folder, self._record))
+        self._has_facts = True
+
+    def _upload(self, write_into: Callable[[Path], None]) -> None:
+        with TemporaryDirectory() as folder:
+            write_into(Path(folder))
+            self.store.upload(Path(folder), self.info.artifact_uri)
 
     def _create(self, experiment: str | None, name: str | None, tags: Mapping[str, object]) -> None:
         own = run_facts.own_tags(self._record)
@@ -137,7 +158,7 @@ class RunLog:
             history = self.store.request("get_metric_history", run_id, key)
             self._sent_before |= {(key, point.step) for point in history}
         self._has_description = _DESCRIPTION in run.data.tags
-        self.has_model = bool(run.outputs and run.outputs.model_outputs)
+        self._has_model = bool(run.outputs and run.outputs.model_outputs)
         self.info = run.info
         self.store.request("update_run_info", run_id, RunStatus.RUNNING, None, None)
         if _ERROR in run.data.tags:

@@ -4,16 +4,13 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, fields, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from rase_builtins.mlflow.credentials import scrub, without_credentials
 from rase_builtins.mlflow.destination import Destination, destination_of
 from rase_builtins.mlflow.travel import ForWorkers, Traveller
 from rase_core.hookspecs import hookimpl
 from rase_core.protocols.events import RoundResult, Run
-
-if TYPE_CHECKING:
-    from rase_builtins.mlflow.run_log import RunLog
 
 _DEFAULT_EXPERIMENT_ID = "0"
 # The kinds of failure that each place has been warned about since it last took a whole run.
@@ -116,7 +113,7 @@ class MLflowTracker(Traveller):
         """Complete the run."""
         if log := run.notes.pop(self._note, None):
             with self._warning_instead_of_raising(run):
-                self.complete(log, run.estimator, error)
+                log.complete(error, self.log_model)
                 _warned.pop(self._place(run), None)
 
     def destination(self, estimator: object) -> Destination:
@@ -130,19 +127,6 @@ class MLflowTracker(Traveller):
         # An id means nothing in another store.
         experiment_id = None if place.experiment_name else _DEFAULT_EXPERIMENT_ID
         return place._replace(uri=uri, experiment_id=experiment_id, parent_run_id=None)
-
-    def complete(self, log: "RunLog", estimator: Any, error: BaseException | None) -> None:
-        """Log the tables and the model, and end the run even if they fail."""
-        try:
-            if log.info is not None:
-                log.store.connect()
-                log.upload_files()
-            if error is None and self.log_model and not log.has_model:
-                from rase_builtins.mlflow.logged_model import log_model
-
-                log_model(log.store, log.info, estimator)
-        finally:
-            log.end(error)
 
     def describe(self, error: Exception, estimator: object = None) -> str:
         """Name the store and the cause of its failure, without credentials."""

@@ -192,6 +192,19 @@ def test_a_run_is_ended_even_if_its_artifacts_cannot_be_written(store, tmp_path,
     assert [run.info.status for run in runs_in()] == ["FINISHED"] * 4
 
 
+def test_a_store_that_fails_as_the_fit_starts_gets_the_parameters_when_it_ends(store):
+    def execute(statement):
+        with closing(sqlite3.connect("mlflow.db")) as database, database:
+            database.execute(statement)
+
+    execute("CREATE TRIGGER full BEFORE INSERT ON params BEGIN SELECT RAISE(ABORT, 'full'); END")
+    with one_warning_within_ten_seconds("MlflowException"):
+        model = small(plugins=[AfterFirstRound(lambda run: execute("DROP TRIGGER full"))]).fit(X, y)
+    run = mlflow.get_run(model.run_id_)
+    assert run.data.params["data_digest"] == model.record_.digest
+    assert len(run.inputs.dataset_inputs) == 1
+
+
 def test_a_failing_store_does_not_hide_the_fits_own_error(store, eta):
     def fail(run):
         mlflow.delete_run(run.notes["run_id"])
