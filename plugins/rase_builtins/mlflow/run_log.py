@@ -149,7 +149,8 @@ class RunLog:
 
     def _can_continue(self, run: Any) -> bool:
         """Refuse a run that says another fit ran, or whose files are in another project."""
-        is_same_fit = run.data.params.items() <= self._params.items()
+        logged = run.data.params  # a plugin may have added its own
+        is_same_fit = all(logged.get(key, value) == value for key, value in self._params.items())
         return is_same_fit and self.store.files_of(run.info) == run.info.artifact_uri
 
     def _reopen(self, run: Any) -> None:

@@ -65,6 +65,13 @@ def test_each_round_is_logged_once_in_the_same_run(stop, status):
     assert_whole(model)
 
 
+def test_a_run_goes_on_after_a_plugin_has_added_a_parameter():
+    interrupt()
+    (stopped,) = runs_in()
+    mlflow.MlflowClient().log_param(stopped.info.run_id, "cohort", "colon")
+    assert fit().run_id_ == stopped.info.run_id
+
+
 def test_a_finished_run_on_a_server_gains_nothing_twice(server):
     tracker = rase.MLflowTracker(server.uri, "resumed", log_model=True)
     first, again = fit(tracking=tracker), fit(tracking=tracker)
