@@ -121,6 +121,8 @@ def test_inner_fits_never_become_runs_under_autologging():
         ("https://hunter2@example.org", "https://example.org"),
         ("postgresql+psycopg://me:a/@hunter2@db:5432/x", "postgresql+psycopg://db:5432/x"),
         ("mysql://db/x?password=hunter2", "mysql://db/x"),
+        ("postgresql://db/x?user=me@lab&password=hunter2", "postgresql://db/x"),
+        ("postgresql://me:a?b=hunter2@db/x?sslpassword=a@hunter2", "postgresql://db/x"),
         ("sqlite:////home/me@lab/mlflow.db", "sqlite:////home/me@lab/mlflow.db"),
     ],
 )
