@@ -18,7 +18,12 @@ from rase_builtins.targets import Numbers
 from rase_core.protocols.target import Predictions
 from rase_plugins._estimators.observed import ObservedEstimator
 from rase_plugins._estimators.predictor import SubspacePredictor
-from rase_plugins._inputs.labels import check_exposure, check_outcome, read_outcome
+from rase_plugins._inputs.labels import (
+    check_exposure,
+    check_outcome,
+    check_same_order,
+    read_outcome,
+)
 
 __all__ = ["MLflowTracker", "log_history", "log_test_error"]
 
@@ -64,8 +69,10 @@ def log_history(
         tags=tags,
         log_model=log_model,
     )
+    # A file of format 1 keeps "auto" as it was given, which means another fit today.
+    record = replace(model.record_, spec={}) if hasattr(model, "_automatic") else model.record_
     try:
-        log = RunLog(model.record_, model, tracker.destination(model))
+        log = RunLog(record, model, tracker.destination(model))
         log.store.deadlines.forget_silence()
         try:
             log.start(tracker.experiment, tracker.run_name, tracker.tags or {})
@@ -106,7 +113,8 @@ def log_test_error(
     Returns
     -------
     float
-        The error rate of a classifier, the mean squared error of a regressor, or 1 - Harrell's C.
+        The error rate of a classifier, the mean squared error of a regressor, 1 - Harrell's C, or
+        the error that a plugin's outcome defines.
     """
     tracked = _tracked_part(model)
     if not hasattr(model, "predict"):
@@ -121,14 +129,15 @@ def log_test_error(
 
 def _test_error(model: Any, tracked: Any, X: Any, y: Any, exposure: Any) -> float:
     """Measure the error as the fit's own kind of outcome does."""
+    check_same_order(X, y=y, exposure=exposure)
     predictions = model.predict(X)
-    if is_classifier(model):
-        return float(zero_one_loss(y, predictions))
     read = read_outcome(y, len(predictions))
     plain = Survival() if read.ndim == 2 else Numbers()  # for a step that only chose the columns
     target = tracked._ensemble.target if isinstance(tracked, SubspacePredictor) else plain
     if (exposure is None) != (getattr(target, "mean_exposure", None) is None):
         raise ValueError("Pass an exposure if the model was fitted with one, and only then.")
+    if is_classifier(model):
+        return float(zero_one_loss(read, predictions))
     coded, weights = target.encode(check_outcome(read, type(target)), "y"), np.ones(len(read))
     if exposure is not None:
         weights = check_exposure(exposure, len(read))

@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+import lab_plugins
 import mlflow
 import numpy as np
 import pytest
@@ -180,6 +181,12 @@ def test_what_cannot_be_repeated_is_said(tmp_path):
     path.write_text(json.dumps(record))
     with pytest.raises(ValueError, match="holds no exact parameters"):
         rase.from_run(run_id)
+
+
+def test_a_model_of_format_1_is_not_passed_off_as_a_fit_of_today():
+    model = rase.load(Path(lab_plugins.__file__).with_name("format_1") / "classifier.skops")
+    with pytest.raises(ValueError, match="holds no exact parameters"):
+        rase.from_run(rase.log_history(model))
 
 
 def test_a_store_can_name_no_code_and_no_file():

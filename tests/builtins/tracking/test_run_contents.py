@@ -6,6 +6,7 @@ from functools import partial
 
 import mlflow
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
@@ -233,6 +234,14 @@ def test_test_error_of_a_regressor_is_its_mean_squared_error():
     error = rase.log_test_error(model, X[40:], response[40:])
     assert error == pytest.approx(np.mean((model.predict(X[40:]) - response[40:]) ** 2))
     assert mlflow.get_run(model.run_id_).data.metrics["test_error"] == error
+
+
+def test_test_error_refuses_what_it_would_misread():
+    model = small(tracking=False).fit(X, y)
+    with pytest.raises(ValueError, match="same index in different orders"):
+        rase.log_test_error(model, X, pd.Series(y)[::-1])
+    with pytest.raises(ValueError, match="Pass an exposure if"):
+        rase.log_test_error(model, X, y, exposure=1 + y)
 
 
 def test_test_error_follows_the_run_after_a_change_of_store(store, other_store):
