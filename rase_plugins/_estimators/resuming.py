@@ -5,6 +5,8 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from rase_core.engine.loop import kept_round
 from rase_core.engine.recipe import Recipe
 from rase_core.engine.state import State
@@ -28,7 +30,11 @@ class Checkpoint(NamedTuple):
 
 def digest_of_data(data: Data) -> str:
     """Return a hash of all the rows that a fit depends on."""
-    digest, extra = digest_of(data.columns, data.y, data.weights, data.groups), data.validation
+    # The arrays do not show which columns are levels, nor the unit of an exposure.
+    mean_exposure = getattr(data.target, "mean_exposure", None)
+    meaning = np.array(sorted(data.levels)), mean_exposure and np.array(mean_exposure)
+    digest = digest_of(data.columns, data.y, data.weights, data.groups, *meaning)
+    extra = data.validation
     return f"{digest}-{digest_of(extra.table.columns, extra.y)}" if extra else digest
 
 

@@ -6,6 +6,7 @@ import sys
 
 import mlflow
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 
@@ -88,6 +89,17 @@ def test_another_fit_is_refused_by_name_and_the_file_is_kept(two_classes, tmp_pa
         with pytest.raises(ValueError, match="the data changed"):
             model.fit(**{"X": X, "y": y} | more)
     assert (tmp_path / "fit").read_bytes() == before
+
+
+def test_the_same_numbers_with_another_meaning_are_other_data(two_classes, tmp_path):
+    X = pd.DataFrame(two_classes[0]).add_prefix("gene ").assign(site=np.repeat([0, 1, 2], 40))
+    counts, exposure = np.arange(120) % 5, 1.0 + two_classes[1]
+    model = rase.RaSERegressor("poisson", n_iter=0, checkpoint=tmp_path / "fit", **SMALL)
+    model.fit(X, counts, exposure=exposure)
+    with pytest.raises(ValueError, match="the data changed"):
+        model.fit(X, 64 * counts, exposure=64 * exposure)  # the same rates, from more evidence
+    with pytest.raises(ValueError, match="the data changed"):
+        model.fit(X.astype({"site": "category"}), counts, exposure=exposure)
 
 
 def test_some_other_file_is_not_overwritten(two_classes, tmp_path):
