@@ -34,8 +34,8 @@ class PortableEstimator(Traveller, BaseEstimator):
             used = {tuple(key.split(" ", 1)) for key in self.record_.plugins}
             plugins = {key: packed for key, packed in plugins.items() if key in used}
             plugins |= pack_runtime(used)
-            if any(kind == "learner" for kind, _ in plugins):
-                # The members' classes may live in a script that the reader cannot import.
+            if any(kind in ("learner", "task") for kind, _ in plugins):
+                # Their classes may live in a script that the reader cannot import.
                 state = self.__getstate__()
                 luggage |= {name: _WithCode(state[name]) for name in state if name.startswith("_")}
         else:

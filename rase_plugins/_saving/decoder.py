@@ -64,6 +64,8 @@ class Decoder:
                 return schema.build_estimator(cls, each(params), each(fitted))
             case {"storable": str(name), "fields": dict(fields)}:
                 return schema.build(schema.storable_class(name, self._trust), each(fields))
+            case {"storable": str(name)}:
+                return schema.storable_class(name, self._trust)
             case {"record": str(name), "fields": dict(fields)}:
                 return schema.build(schema.record_class(name), each(fields))
             case {"tracker": dict(params)}:

@@ -94,6 +94,8 @@ class Encoder:
             return {"tracker": self._each(value.public_params())}
         if public_name := known_name(value):
             return {"plugin": public_name}
+        if isinstance(value, type) and issubclass(value, Storable):  # as in task=MyTarget
+            return {"storable": self._class_name(value, schema.bundled_name(value))}
         if construction := construction_of(value):
             return {"plugin": construction[0], "params": self._each(construction[1])}
         raise UnsavableError(value)
@@ -119,7 +121,7 @@ class Encoder:
         }
 
     def _parameter(self, estimator: Any, name: str, value: Any) -> Any:
-        """Encode a parameter. Of one that predictions do not need, the name is enough."""
+        """Encode a parameter. One that predictions do not need may be left out."""
         if name in _ONLY_FOR_FITTING:
             try:
                 # A trial, so that a failure leaves no part behind.
@@ -131,7 +133,8 @@ class Encoder:
                     f"set_params({name}=...).",
                     stacklevel=2,
                 )
-                return None if name == "plugins" else name_of(value)
+                # Its name alone, such as "cv", could be that of a bundled plugin.
+                return None if name == "plugins" else f"{name_of(value)} (left out of the file)"
         return self.encode(value)
 
 
@@ -145,5 +148,11 @@ def _fields_of(value: Any) -> dict[str, Any]:
         if not isinstance(getattr(cls, name, None), cached_property):
             raise TypeError(
                 f"Cannot save {cls.__name__}.{name}. Make the class a dataclass with this field."
+            )
+    for name, field in declared.items():
+        if not field.init and not hasattr(cls, "__post_init__"):
+            raise TypeError(
+                f"Cannot save {cls.__name__}.{name}, which has init=False. Pass it to the "
+                "constructor, or compute it in __post_init__."
             )
     return {name: getattr(value, name) for name, field in declared.items() if field.init}

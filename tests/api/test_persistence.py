@@ -5,7 +5,7 @@ import os
 import pickle
 import re
 import sys
-from dataclasses import dataclass, is_dataclass, replace
+from dataclasses import dataclass, field, is_dataclass, replace
 from functools import partial
 from types import SimpleNamespace
 from zipfile import ZipFile
@@ -345,6 +345,45 @@ def test_a_storable_needs_no_trust_and_is_checked(path):
         rase.save(model, path)
 
 
+@dataclass
+class Late(rase.Storable):
+    shift: float = field(default=0.0, init=False)
+
+
+def test_a_field_that_loading_would_lose_is_refused(path):
+    model = rase.RaSEClassifier()
+    model.late_ = Late()
+    model.late_.shift = 1.0
+    with pytest.raises(TypeError, match=r"Late\.shift, which has init=False"):
+        rase.save(model, path)
+
+
+@dataclass(frozen=True)
+class Positive(rase.Target):
+    task = "positive"
+    special_case_of = "regression"
+
+
+def test_an_outcome_may_be_given_as_its_class(path):
+    model = rase.RaSERegressor("linear", task=Positive, **SMALL).fit(X, RESPONSE)
+    loaded = reloaded(model, path)
+    assert loaded.task is Positive
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+
+
+def test_a_pickle_holds_the_code_of_a_registered_outcome():
+    class Local(Positive):
+        pass
+
+    rase.register_task("positive", Local)
+    try:
+        model = rase.RaSERegressor("linear", task="positive", **SMALL).fit(X, RESPONSE)
+        pickled = pickle.dumps(model)
+    finally:
+        rase.unregister("positive")
+    np.testing.assert_array_equal(pickle.loads(pickled).predict(X), model.predict(X))
+
+
 class Recounted(Centroids):
     def __getstate__(self):
         return self.batch, self.means
@@ -482,8 +521,12 @@ def test_a_new_file_follows_the_umask(path):
 
 @pytest.mark.parametrize(
     "criterion",
-    [lambda c: c.sizes, partial(lambda c, sign: sign * c.sizes, sign=1)],
-    ids=["lambda", "partial"],
+    [
+        lambda c: c.sizes,
+        partial(lambda c, sign: sign * c.sizes, sign=1),
+        rase.criteria.CrossValidation(3, lambda y, predictions: np.mean(y != predictions)),
+    ],
+    ids=["lambda", "partial", "inside a bundled criterion"],
 )
 def test_a_criterion_without_a_name_is_left_out(criterion, path):
     model = classifier(criterion=criterion)
@@ -590,10 +633,10 @@ def test_a_past_winner_out_of_range_never_reaches_a_kernel(path):
         reloaded(model, path)
 
 
-@pytest.mark.parametrize("field", ["children_left", "children_right", "feature"])
-def test_a_scikit_learn_tree_is_checked(field, path):
+@pytest.mark.parametrize("array", ["children_left", "children_right", "feature"])
+def test_a_scikit_learn_tree_is_checked(array, path):
     model = classifier("random_forest", n_iter=0, n_estimators=1, n_candidates=1)
-    getattr(model._ensemble.members[0].models.estimators[0][0].tree_, field)[0] = 10**6
+    getattr(model._ensemble.members[0].models.estimators[0][0].tree_, array)[0] = 10**6
     with pytest.raises(ValueError, match="out of range"):
         reloaded(model, path)
 
