@@ -1,10 +1,5 @@
 """A fit that was stopped goes on to the same model."""
 
-import os
-import subprocess
-import sys
-
-import mlflow
 import numpy as np
 import pandas as pd
 import pytest
@@ -13,20 +8,6 @@ from sklearn.base import clone
 import rase_plugins as rase
 
 SMALL = {"n_estimators": 10, "n_candidates": 10, "random_state": 0}
-SCRIPT = """
-import os, signal, sys
-import rase_plugins as rase
-
-class Killer:
-    @rase.hookimpl
-    def rase_round_end(self, result):
-        if result.iteration == int(sys.argv[1]):
-            os.kill(os.getpid(), signal.SIGKILL)
-
-X, y, _ = rase.datasets.make_sparse_lda(80, n_features=20, random_state=0)
-model = rase.RaSEClassifier("lda", n_estimators=10, checkpoint="fit.rase", plugins=[Killer()])
-rase.save(model.fit(X, y).set_params(plugins=None), "model.skops")
-"""
 
 
 class Interrupter:
@@ -60,22 +41,18 @@ def test_after_an_interrupt(two_classes, tmp_path, kind, share):
     np.testing.assert_array_equal(getattr(model, method)(new), getattr(expected, method)(new))
 
 
-def test_after_kill_9_in_the_same_run_with_no_seed(tmp_path):
-    environment = os.environ | {"RASE_TRACKING": "true"}
-    codes = [
-        subprocess.run([sys.executable, "-c", SCRIPT, at], cwd=tmp_path, env=environment).returncode
-        for at in ("1", "-1")
-    ]
-    assert codes == [-9, 0]
-    model = rase.load(tmp_path / "model.skops")
-    X, y, _ = rase.datasets.make_sparse_lda(80, n_features=20, random_state=0)
-    at_once = rase.RaSEClassifier("lda", n_estimators=10, random_state=model.record_.seed).fit(X, y)
-    np.testing.assert_array_equal(model.predict_proba(X), at_once.predict_proba(X))
-    client = mlflow.MlflowClient(f"sqlite:///{tmp_path}/mlflow.db")
-    (run,) = client.search_runs(["0"])
-    assert (run.info.run_id, run.info.status) == (model.run_id_, "FINISHED")
-    steps = [metric.step for metric in client.get_metric_history(model.run_id_, "oob_error")]
-    assert sorted(steps) == list(range(model.n_iter_ + 1))
+def test_counts_with_an_exposure_go_on_after_an_interrupt(two_classes, tmp_path):
+    X, y, new, _ = two_classes
+    rows = {"X": X, "y": np.arange(120) % 3 + 4 * y, "exposure": 1.0 + np.arange(120) % 4}
+    whole, rest = Interrupter(), Interrupter()
+    expected = rase.RaSERegressor("poisson", n_iter=2, plugins=[whole], **SMALL).fit(**rows)
+    model = clone(expected).set_params(checkpoint=tmp_path / "fit")
+    with pytest.raises(KeyboardInterrupt):
+        model.set_params(plugins=[Interrupter(whole.done / 2)]).fit(**rows)
+    model.set_params(plugins=[rest]).fit(**rows)
+    assert 0 < rest.done < whole.done
+    assert [r.metrics for r in model.history_] == [r.metrics for r in expected.history_]
+    np.testing.assert_array_equal(model.predict(new), expected.predict(new))
 
 
 def test_another_fit_is_refused_by_name_and_the_file_is_kept(two_classes, tmp_path):

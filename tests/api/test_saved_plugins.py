@@ -2,7 +2,6 @@
 
 import inspect
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -126,8 +125,8 @@ def outputs(tmp_path_factory):
     (info / "entry_points.txt").write_text("[rase_plugins]\nlab = lab_offers:installed\n")
 
     def run(program):
-        command, env = [sys.executable, "-c", START + program], {"PYTHONPATH": str(folder)}
-        return json.loads(subprocess.check_output(command, cwd=folder, env=os.environ | env))
+        command = [sys.executable, "-c", START + program]  # which imports from its folder
+        return json.loads(subprocess.check_output(command, cwd=folder))
 
     saved, (loaded, asked) = run(SAVE), run(LOAD)
     shutil.rmtree(info)

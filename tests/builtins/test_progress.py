@@ -1,8 +1,8 @@
 import io
 import re
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
 
 import numpy as np
 import pytest
@@ -22,14 +22,6 @@ class Notebook(io.StringIO):
     __module__ = "ipykernel.iostream"
 
 
-class Slow:
-    """Makes each step long enough for the bar to be drawn again."""
-
-    @rase.hookimpl
-    def rase_progress(self):
-        time.sleep(0.11)
-
-
 def shown_on(stream, **params):
     settings = {"n_estimators": 4, "n_candidates": 10, "n_iter": 1, "random_state": 0} | params
     with pytest.MonkeyPatch.context() as patch:
@@ -45,8 +37,9 @@ def every_fit_is_long(monkeypatch):
 
 @pytest.mark.usefixtures("every_fit_is_long")
 @pytest.mark.parametrize("stream", [Terminal, Notebook])
-def test_a_long_fit_shows_the_time_left_and_then_clears_the_bar(stream):
-    shown = shown_on(stream(), n_iter=0, plugins=[Slow()])
+def test_a_long_fit_shows_the_time_left_and_then_clears_the_bar(stream, monkeypatch):
+    monkeypatch.setattr("tqdm.std.time", count().__next__)  # a second passes at each look
+    shown = shown_on(stream(), n_iter=0)
     assert re.search(r"RaSEClassifier: .* \d+/\d+ \[\d\d:\d\d<\d\d:\d\d", shown)
     assert shown.rstrip("\r").rsplit("\r", 1)[1].isspace()
 

@@ -1,6 +1,5 @@
 import os
 import signal
-import time
 
 import joblib
 import numpy as np
@@ -27,9 +26,8 @@ def client(tmp_path_factory):
             threads_per_worker=1,
             host="127.0.0.1",
             dashboard_address=None,
-            scheduler_kwargs={
-                "dashboard_address": "127.0.0.1:0"
-            },  # a free port for its health checks
+            # A free port for its health checks.
+            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
             local_directory=str(tmp_path_factory.mktemp("dask")),
         ) as cluster,
         distributed.Client(cluster) as client,
@@ -73,8 +71,8 @@ class OnProgress:
 )
 def test_a_cluster_gives_the_serial_result(client, model):
     options = {"X_val": X[60:], "y_val": Y[60:]}
+    serial = clone(model).fit(X[:60], Y[:60], **options)  # first, so that kernels compile once
     remote = on_cluster(model, X[:60], Y[:60], **options)
-    serial = clone(model).fit(X[:60], Y[:60], **options)
     assert_same_fit(remote, serial)
     assert remote.ranking_table().equals(serial.ranking_table())
 
@@ -83,8 +81,38 @@ def test_a_cluster_gives_the_serial_result_for_survival_with_covariates(client):
     frame = pd.DataFrame(X).add_prefix("g").assign(site=np.resize(list("abc"), len(X)))
     outcome = np.column_stack([np.arange(len(X)) % 4 > 0, np.exp(X[:, 0])])
     model = rase.RaSESurvival(covariates=["g3"], **SMALL)
-    remote, serial = on_cluster(model, frame, outcome), clone(model).fit(frame, outcome)
+    serial, remote = clone(model).fit(frame, outcome), on_cluster(model, frame, outcome)
     np.testing.assert_array_equal(remote.predict(frame), serial.predict(frame))
+
+
+def test_a_cluster_gives_the_serial_result_for_counts(client):
+    counts, exposure = np.arange(80) % 3 + 4 * Y, 1.0 + np.arange(80) % 4
+    model = rase.RaSERegressor("poisson", **SMALL)
+    remote = on_cluster(model, X, counts, exposure=exposure)
+    assert_same_fit(remote, model.fit(X, counts, exposure=exposure))
+    np.testing.assert_array_equal(remote.predict(X), model.predict(X))
+
+
+def test_an_outcome_that_a_script_defines_reaches_the_workers(client):
+    class Fraction(rase.Target):
+        task, special_case_of = "fraction", "regression"
+
+        def votes(self, ask, voting):
+            return ask("predict").clip(0, 1)
+
+    model = rase.RaSERegressor("linear", task="fraction", **SMALL)
+    rase.register_task("fraction", Fraction)
+    try:
+        searched_there, fitted_there = (
+            on_cluster(model, X, Y),
+            client.submit(model.fit, X, Y).result(),
+        )
+        serial = clone(model).fit(X, Y)
+    finally:
+        rase.unregister("fraction")
+    assert serial.predict(10 * X).max() <= 1
+    for remote in searched_there, fitted_there:
+        np.testing.assert_array_equal(remote.predict(10 * X), serial.predict(10 * X))
 
 
 def test_workers_run_runtime_plugins_and_only_the_driver_logs(client, tmp_path, monkeypatch):
@@ -136,10 +164,10 @@ def test_x_reaches_each_worker_once_and_is_then_released(client):
     client.amm.start()
     for received in client.run(lambda dask_worker: sum(dask_worker.received)).values():
         assert 1 <= received / wide.nbytes < 1.2
-    deadline = time.monotonic() + 10
-    while any(client.has_what().values()):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
+    # The scheduler reads this task after the messages that release the fit's data.
+    last = client.submit(int, pure=False)
+    last.result()
+    assert {key for keys in client.has_what().values() for key in keys} == {last.key}
 
 
 def test_an_error_on_a_worker_names_the_plugin(client):
@@ -169,18 +197,21 @@ def test_cross_validation_on_the_cluster_carries_runtime_plugins(client):
 
 
 @pytest.mark.parametrize("n_killed", [1, 2], ids=["one worker", "every worker"])
-def test_a_fit_outlives_killed_workers(client, n_killed):
-    def slow(candidates):
-        time.sleep(0.02)
-        return candidates.deviance()
-
-    def kill(done):
-        while victims:
-            os.kill(victims.pop(), signal.SIGKILL)
-
+def test_a_fit_outlives_killed_workers(client, n_killed, tmp_path):
     client.wait_for_workers(2)
-    victims = list(client.run(os.getpid).values())[:n_killed]
-    model = rase.RaSEClassifier("lda", **SMALL, criterion=slow, max_samples=0.7, oob_score=False)
-    remote = on_cluster(clone(model).set_params(plugins=[OnProgress(kill)]), X, Y)
-    assert not victims
+    workers = set(client.run(os.getpid).values())
+
+    def deadly_pairs(rng, count, context):
+        is_late_in_second_round = rng.bit_generator.seed_seq.spawn_key == (1, 0, 15)
+        if is_late_in_second_round and os.getpid() in workers and not any(tmp_path.iterdir()):
+            (tmp_path / "killed").touch()
+            for victim in [*workers - {os.getpid()}, os.getpid()][-n_killed:]:
+                os.kill(victim, signal.SIGKILL)
+        return [rng.choice(context.data.n_features, 2, replace=False) for _ in range(count)]
+
+    model = rase.RaSEClassifier(
+        "lda", **SMALL, distribution=deadly_pairs, n_lineages=1, max_samples=0.7, oob_score=False
+    )
+    remote = on_cluster(model, X, Y)
+    assert (tmp_path / "killed").exists()
     assert_same_fit(remote, model.fit(X, Y))

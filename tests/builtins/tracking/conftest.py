@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+from concurrent.futures import wait
 from contextlib import closing, suppress
 from types import SimpleNamespace
 
@@ -14,7 +15,7 @@ import mlflow
 import pytest
 from tracking_support import free_port, sqlite_uri
 
-from rase_builtins.mlflow import embedded_store
+from rase_builtins.mlflow import deadlines, embedded_store
 
 SETTINGS = ("TRACKING_URI", "EXPERIMENT_ID", "EXPERIMENT_NAME", "RUN_ID")
 
@@ -31,6 +32,44 @@ def empty_folder(tmp_path, monkeypatch):
     mlflow.set_tracking_uri(None)
     for name in SETTINGS:
         os.environ.pop(f"MLFLOW_{name}", None)
+
+
+class Patience:
+    """Stands in for the clock of the deadlines, so that a busy machine makes none of them pass.
+
+    A call is given up on at once if a test has silenced the store, and otherwise waited for.
+    """
+
+    def __init__(self):
+        self.is_store_silent = False
+        self.n_deadlines = 0
+        self.seconds_lost = 0
+        self.abandoned = []
+
+    def wait(self, futures, seconds):
+        outcome = wait(futures, 0 if self.is_store_silent else 300)
+        self.n_deadlines += 1
+        if not outcome.done:
+            self.seconds_lost += seconds
+            self.abandoned += futures
+        return outcome
+
+    def until_the_store_answers(self):
+        self.is_store_silent = False
+        assert not wait(self.abandoned, 300).not_done
+
+
+@pytest.fixture(autouse=True)
+def patience(monkeypatch):
+    stand_in = Patience()
+    monkeypatch.setattr(deadlines, "wait", stand_in.wait)
+    return stand_in
+
+
+@pytest.fixture
+def without_source(monkeypatch):
+    """Log models without this library's source, whose many files take most of the time."""
+    monkeypatch.setattr("rase_builtins.mlflow.logged_model._PACKAGES", ())
 
 
 @pytest.fixture(scope="session")

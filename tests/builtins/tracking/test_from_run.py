@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import runpy
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,7 +14,7 @@ import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.naive_bayes import GaussianNB
-from tracking_support import X, small, sqlite_uri, y
+from tracking_support import SMALL, X, exit_codes_of, small, sqlite_uri, y
 
 import rase_plugins as rase
 
@@ -21,7 +22,8 @@ pytestmark = [pytest.mark.usefixtures("store"), pytest.mark.filterwarnings("erro
 
 # Both processes run this, as they would a user's script.
 SCRIPT = """
-import pickle, sys
+import os, pickle
+from dataclasses import dataclass
 import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, make_scorer
@@ -50,11 +52,21 @@ class Rounded(GaussianNB):
     def predict_proba(self, X):
         return super().predict_proba(X).round(1)
 
+@dataclass(frozen=True)
+class Capped(rase.Target):
+    task = "capped"
+    special_case_of = "regression"
+
+    def votes(self, ask, voting):
+        return ask("predict").clip(-1, 1)
+
+rase.register_task("capped", Capped)
 rase.register_criterion("registered", lambda c: misses(c) + c.sizes / 50)
 own = {
     "functions": {"criterion": misses, "distribution": pairs},
     "own learner": {"learner": Rounded(var_smoothing=0.1)},
     "name passed again": {"criterion": misses},
+    "numbers of an outcome's class": {"task": Capped},
 }
 
 def originals():
@@ -84,6 +96,8 @@ def originals():
         "screener": RaSEScreener(**small, n_features_to_select=4, class_weight="balanced"),
         "numbers": RaSERegressor(Ridge(3), criterion=CrossValidation(splits), **small),
         "numbers by default": RaSERegressor(**small, random_state=np.random.RandomState()),
+        "numbers of a registered outcome": RaSERegressor("linear", task="capped", **small),
+        "numbers of an outcome's class": RaSERegressor("linear", task=Capped, **small),
         "numbers' terms": rase.RandomProjectionTermSelector(terms=[(0, 1), (2, 3), (4, 4)]),
     }
 
@@ -94,7 +108,7 @@ def outcome(name, model):
     record = model.record_
     return str((getattr(model, method)(X).tolist(), rounds, record.seed, record.spec))
 
-if sys.argv[1] == "log":
+if not os.path.exists("logged"):
     logged = {name: (outcome(name, model), model.run_id_) for name, model in originals().items()}
     open("logged", "wb").write(pickle.dumps(logged))
 else:
@@ -106,12 +120,12 @@ else:
 
 def test_another_process_repeats_every_kind_of_run():
     Path("study.py").write_text(SCRIPT)
-    for step in "log", "repeat":
-        done = subprocess.run([sys.executable, "study.py", step], capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
+    assert exit_codes_of(lambda: runpy.run_path("study.py", run_name="__main__")) == [0]
+    done = subprocess.run([sys.executable, "study.py"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
     lines = done.stdout.splitlines()
     assert [line for line in lines if not line.endswith("repeats")] == []
-    assert len(lines) == 15
+    assert len(lines) == 17
 
 
 def defined(body):
@@ -146,6 +160,28 @@ def test_a_name_keeps_the_meaning_that_it_had():
         rase.unregister("bayes")
         rase.unregister("mine")
     np.testing.assert_array_equal(again.predict_proba(X), model.predict_proba(X))
+
+
+def test_an_outcome_that_has_changed_is_named():
+    def outcome(highest):
+        class Capped(rase.Target):
+            task, special_case_of = "capped", "regression"
+
+            def votes(self, ask, voting):
+                return ask("predict").clip(max=highest)
+
+        return Capped
+
+    rase.register_task("capped", outcome(1))
+    try:
+        model = rase.RaSERegressor("linear", task="capped", **SMALL).fit(X, X["CD4+"])
+        rase.register_task("capped", outcome(2))
+        with pytest.raises(rase.PluginError, match=r"task capped.*differs"):
+            rase.from_run(model.run_id_)
+    finally:
+        rase.unregister("capped")
+    again = rase.from_run(model.run_id_, task=outcome(1)).fit(X, X["CD4+"])
+    np.testing.assert_array_equal(again.predict(X), model.predict(X))
 
 
 def test_a_parameter_that_would_be_ignored_is_refused():

@@ -1,21 +1,19 @@
 """log_model=True."""
 
 import json
-import socket
-import socketserver
 import subprocess
 import sys
 import threading
-import time
-from contextlib import suppress
 from pathlib import Path
 
 import mlflow
 import numpy as np
 import pytest
 from mlflow.pyfunc.scoring_server import invocations
-from tracking_support import SMALL, AfterFirstRound, X, run_python, small, y
+from sklearn.naive_bayes import GaussianNB
+from tracking_support import SMALL, AfterFirstRound, X, small, y
 
+import rase_core
 import rase_plugins as rase
 
 pytestmark = pytest.mark.usefixtures("store")
@@ -31,28 +29,28 @@ print(sys.modules["rase_plugins"].__file__)
 
 
 def test_a_model_with_a_scripts_own_learner_opens_in_a_fresh_process():
-    trained = run_python("""
-        from sklearn.naive_bayes import GaussianNB
+    class Mine(GaussianNB):
+        def predict_proba(self, X):
+            return super().predict_proba(X).round(1)
 
-        class Mine(GaussianNB):
-            def predict_proba(self, X):
-                return super().predict_proba(X).round(1)
-
-        rase.register_learner("mine", Mine())
-        tracker = rase.MLflowTracker(log_model=True)
-        model = small(["mine", "lda"], criterion="training", tracking=tracker)
-        model.set_params(stacking=True, oob_score=False).fit(X, y)  # so that both have members
-        assert min(model.zeta_.values()) > 0
-        np.savez("expected", X=X, labels=model.predict(X), proba=model.predict_proba(X))
-        print(model.run_id_)
-    """)
-    command = [sys.executable, "-c", LOAD, trained.stdout.strip()]
+    # The copy of the library compiles its kernels anew, and that of "logistic" is the smallest.
+    model = small(["mine", "logistic"], criterion="training", n_candidates=2, tracking=LOGGING)
+    rase.register_learner("mine", Mine())
+    try:
+        model.set_params(stacking=True, oob_score=False).fit(X.to_numpy(), y)
+    finally:
+        rase.unregister("mine")
+    assert min(model.zeta_.values()) > 0
+    rows = X.to_numpy()
+    np.savez("expected", X=rows, labels=model.predict(rows), proba=model.predict_proba(rows))
+    command = [sys.executable, "-c", LOAD, model.run_id_]
     loaded = subprocess.run(command, capture_output=True, text=True)
     assert loaded.returncode == 0, loaded.stderr
     # It ran on the model's own copy of the library, so it needs no installed one.
     assert Path(loaded.stdout.strip()).parents[1].name == "code"
 
 
+@pytest.mark.usefixtures("without_source")
 def test_requirements_are_pinned_and_never_name_this_library():
     model = small(tracking=LOGGING).fit(X, y)
     path = mlflow.pyfunc.get_model_dependencies(f"runs:/{model.run_id_}/model")
@@ -64,8 +62,7 @@ def test_requirements_are_pinned_and_never_name_this_library():
 
 
 @pytest.fixture
-def served(monkeypatch):
-    monkeypatch.setattr(sys, "path", sys.path.copy())  # loading adds the model's code to it
+def served(without_source):
     return lambda model: mlflow.pyfunc.load_model(f"runs:/{model.run_id_}/model")
 
 
@@ -96,35 +93,18 @@ def test_a_regressor_is_served_on_columns_named_by_numbers(served):
         loaded.predict(genes.iloc[:, ::-1])
 
 
-class Distant(socketserver.BaseRequestHandler):
-    """Passes a connection on to the server, and holds each answer back for 100 ms."""
-
-    def handle(self):
-        with socket.create_connection(self.server.target) as target:
-            threading.Thread(target=self.forward, args=(self.request, target, 0)).start()
-            self.forward(target, self.request, 0.1)
-
-    def forward(self, source, sink, delay):
-        with suppress(OSError):
-            while data := source.recv(1 << 20):
-                time.sleep(delay)
-                sink.sendall(data)
-            sink.shutdown(socket.SHUT_WR)
-
-
 @pytest.mark.filterwarnings("error:MLflow logging")
-def test_a_distant_server_takes_the_whole_model(server, served):
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), Distant) as proxy:
-        proxy.target = "127.0.0.1", int(server.uri.rpartition(":")[2])
-        proxy.daemon_threads = True
-        threading.Thread(target=proxy.serve_forever, daemon=True).start()
-        uri = f"http://127.0.0.1:{proxy.server_address[1]}"
-        try:
-            model = small(tracking=rase.MLflowTracker(uri, log_model=True)).fit(X, y)
-        finally:
-            proxy.shutdown()
+def test_each_file_of_a_model_has_its_own_time_to_reach_a_server(server, patience, monkeypatch):
+    monkeypatch.setattr(sys, "path", sys.path.copy())  # loading adds the model's code to it
+    monkeypatch.setattr("rase_builtins.mlflow.logged_model._PACKAGES", ["rase_core"])
+    model = small(tracking=rase.MLflowTracker(server.uri, log_model=True)).fit(X, y)
     mlflow.set_tracking_uri(server.uri)
-    np.testing.assert_array_equal(served(model).predict(X), model.predict(X))
+    folder = Path(mlflow.artifacts.download_artifacts(f"runs:/{model.run_id_}/model", dst_path="m"))
+    sources = list(Path(rase_core.__file__).parent.rglob("*.py"))
+    assert patience.n_deadlines > len(list(folder.rglob("*.py"))) == len(sources)
+    np.testing.assert_array_equal(
+        mlflow.pyfunc.load_model(str(folder)).predict(X), model.predict(X)
+    )
 
 
 def test_a_selector_is_served_by_its_transform(served):

@@ -8,7 +8,10 @@ from tracking_support import X, artifact, small, y
 
 import rase_plugins as rase
 
-pytestmark = pytest.mark.filterwarnings("error:MLflow logging")
+pytestmark = [
+    pytest.mark.usefixtures("without_source"),
+    pytest.mark.filterwarnings("error:MLflow logging"),
+]
 
 
 def files_under(folder):

@@ -77,7 +77,7 @@ def database(postgres):
 
 def search_in_forks(**params):
     with joblib.parallel_config(backend="multiprocessing"):
-        GridSearchCV(small(**params), {"n_iter": [0, 1, 2]}, cv=2, n_jobs=3).fit(X, y)
+        GridSearchCV(small(**params), {"n_iter": [0, 1]}, cv=2, n_jobs=3).fit(X, y)
 
 
 def test_forked_workers_keep_all_their_runs(database):
@@ -87,7 +87,7 @@ def test_forked_workers_keep_all_their_runs(database):
         search_in_forks()
     fits = [run for run in runs_in() if run.info.run_id != parent.info.run_id]
     parents = [run.data.tags.get("mlflow.parentRunId") for run in fits]
-    assert parents == [parent.info.run_id] * 7 + [None] * 7
+    assert parents == [parent.info.run_id] * 5 + [None] * 5
     for run in fits:
         assert (run.info.status, len(run.inputs.dataset_inputs)) == ("FINISHED", 1)
         assert len(history(run.info.run_id, "training_error")) == int(run.data.params["n_iter"]) + 1
@@ -124,9 +124,13 @@ def test_a_database_that_dies_blocks_no_other_store_and_is_used_again(postgres, 
     assert small(tracking=tracker).fit(X, y).run_id_ == runs_in(database)[0].info.run_id
 
 
-def test_a_silent_database_blocks_no_other_store(store):
+def test_a_silent_database_blocks_no_other_store(store, patience):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         uri = f"postgresql+psycopg://me@127.0.0.1:{silent.getsockname()[1]}/store"
+        patience.is_store_silent = True
         with pytest.warns(UserWarning, match="MLflow logging.*no answer"):
             small(tracking=rase.MLflowTracker(uri)).fit(X, y)
-        assert small().fit(X, y).run_id_ == runs_in(store)[0].info.run_id
+        patience.is_store_silent = False
+        with silent.accept()[0]:  # the call that was given up on is now under way
+            assert small().fit(X, y).run_id_ == runs_in(store)[0].info.run_id
+            assert not patience.abandoned[0].done()

@@ -1,14 +1,14 @@
 """A fit that goes on from a checkpoint goes on in its run."""
 
-import multiprocessing
 import os
 import shutil
 import signal
 from contextlib import suppress
 
 import mlflow
+import numpy as np
 import pytest
-from tracking_support import AfterFirstRound, X, history, runs_in, small, table, y
+from tracking_support import AfterFirstRound, X, exit_codes_of, history, runs_in, small, table, y
 
 import rase_plugins as rase
 
@@ -30,15 +30,18 @@ def interrupt(**params):
         fit(plugins=[Interrupt()], **params)
 
 
-def kill():
-    class Kill:
-        @rase.hookimpl(trylast=True)
-        def rase_round_end(self):
+class Kill:
+    def __init__(self, iteration):
+        self.iteration = iteration
+
+    @rase.hookimpl(trylast=True)
+    def rase_round_end(self, result):
+        if result.iteration == self.iteration:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    child = multiprocessing.get_context("fork").Process(target=fit, kwargs={"plugins": [Kill()]})
-    child.start()
-    child.join()
+
+def kill():
+    assert exit_codes_of(lambda: fit(plugins=[Kill(0)])) == [-signal.SIGKILL]
 
 
 def assert_whole(model, uri=None):
@@ -72,6 +75,19 @@ def test_a_run_goes_on_after_a_plugin_has_added_a_parameter():
     assert fit().run_id_ == stopped.info.run_id
 
 
+def test_a_killed_fit_with_no_seed_and_its_own_stopping_rule_ends_as_it_would_have():
+    model = small(n_iter="auto", random_state=None, checkpoint="fit.rase", plugins=[Kill(1)])
+    assert exit_codes_of(lambda: model.fit(X, y)) == [-signal.SIGKILL]
+    model.set_params(plugins=None).fit(X, y)
+    (run,) = runs_in()
+    assert (run.info.run_id, run.info.status) == (model.run_id_, "FINISHED")
+    steps = [step for step, _ in history(model.run_id_, "oob_error")]
+    assert steps == list(range(model.n_iter_ + 1))
+    at_once = small(n_iter="auto", random_state=int(run.data.params["seed"]), tracking=False)
+    np.testing.assert_array_equal(model.predict_proba(X), at_once.fit(X, y).predict_proba(X))
+
+
+@pytest.mark.usefixtures("without_source")
 def test_a_finished_run_on_a_server_gains_nothing_twice(server):
     tracker = rase.MLflowTracker(server.uri, "resumed", log_model=True)
     first, again = fit(tracking=tracker), fit(tracking=tracker)

@@ -12,7 +12,7 @@ import skops.io
 from mlflow.tracking.default_experiment import registry
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
-from tracking_support import X, run_python, runs_in, small, table, y
+from tracking_support import X, runs_in, small, table, y
 
 import rase_plugins as rase
 
@@ -114,7 +114,9 @@ def test_threads_share_a_tracker_and_nest_under_the_main_threads_run(store):
 def test_searches_in_two_threads_keep_their_own_parents(store):
     def search(seed):
         with mlflow.start_run() as parent, joblib.parallel_config(backend="threading"):
-            GridSearchCV(small(random_state=seed), {"n_iter": [0, 1, 2]}, cv=2, n_jobs=2).fit(X, y)
+            GridSearchCV(
+                small(n_iter=0, random_state=seed), {"n_estimators": [4, 5, 6]}, cv=2, n_jobs=2
+            ).fit(X, y)
         return parent.info.run_id
 
     with ThreadPoolExecutor(2) as pool:
@@ -142,17 +144,6 @@ def test_a_real_server_takes_the_whole_run(server, capsys, tmp_path):
 def test_the_environment_turns_tracking_off(value, monkeypatch, tmp_path):
     monkeypatch.setenv("RASE_TRACKING", value)
     assert small(tracking=rase.MLflowTracker(experiment="a")).fit(X, y).run_id_ is None
-    assert list(tmp_path.iterdir()) == []
-
-
-def test_an_untracked_fit_loads_no_heavy_library_and_writes_nothing(tmp_path):
-    done = run_python("""
-        import pickle, sklearn.base
-        pickle.dumps(sklearn.base.clone(small(tracking=rase.MLflowTracker())))
-        rase.log_test_error(small(tracking=False).fit(X, y), X, y)
-        print(sorted({"mlflow", "xgboost", "matplotlib"} & set(sys.modules)))
-    """)
-    assert (done.stdout.strip(), done.stderr) == ("[]", "")
     assert list(tmp_path.iterdir()) == []
 
 

@@ -1,16 +1,20 @@
 """The first fit in a folder."""
 
+import os
 import shutil
 import signal
 import sqlite3
-import subprocess
-import sys
+import tempfile
 from contextlib import closing
 from importlib.metadata import version
+from pathlib import Path
 
 import mlflow
 import pytest
-from tracking_support import X, python_command, runs_in, small, table, y
+from tracking_support import FORK, X, exit_codes_of, runs_in, small, table, y
+
+import rase_plugins as rase
+from rase_builtins.mlflow.embedded_store import create_if_missing
 
 pytestmark = pytest.mark.filterwarnings("error:MLflow logging")
 
@@ -48,58 +52,40 @@ def test_a_store_that_was_deleted_is_made_again(store, tmp_path):
 
 
 def test_four_processes_meet_an_empty_folder_and_a_new_experiment():
-    command = python_command("""
-        import mlflow, warnings
-        warnings.filterwarnings("error", "MLflow logging")
+    all_are_ready = FORK.Barrier(4)
+
+    def fit():
         small(tracking=False).fit(X, y)
-        print(flush=True)
-        sys.stdin.read()
-        print(small(tracking=rase.MLflowTracker(experiment="raced")).fit(X, y).run_id_)
-    """)
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    processes = [subprocess.Popen(command, **pipes) for _ in range(4)]
-    for process in processes:
-        process.stdout.readline()
-    for process in processes:
-        process.stdin.close()
-    run_ids = set()
-    for process in processes:
-        with process:
-            run_ids.add(process.stdout.read().strip())
-    assert {run.info.run_id for run in runs_in() if run.info.status == "FINISHED"} == run_ids
-    assert len(run_ids) == 4
+        all_are_ready.wait()
+        small(tracking=rase.MLflowTracker(experiment="raced")).fit(X, y)
+
+    assert exit_codes_of(*[fit] * 4) == [0] * 4
+    assert [run.info.status for run in runs_in()] == ["FINISHED"] * 4
     assert len(mlflow.search_experiments()) == 2
 
 
-KILL_AT_TWENTIETH_TABLE = """
-import os, signal, sqlite3, sys
-from pathlib import Path
-from rase_builtins.mlflow.embedded_store import create_if_missing
-
-connect, tables = sqlite3.connect, []
-
-def trace(statement):
-    if "CREATE TABLE" in statement:
-        tables.append(statement)
-    if len(tables) == 20:
-        os.kill(os.getpid(), signal.SIGKILL)
-
-def traced(path, *args, **kwargs):
-    connection = connect(path, *args, **kwargs)
-    if (Path(path).parent == Path.cwd()) == (sys.argv[1] == "writing"):
-        connection.execute("PRAGMA cache_size = 1")  # unfinished pages reach the file
-        connection.set_trace_callback(trace)
-    return connection
-
-sqlite3.connect = sqlite3.dbapi2.connect = traced
-create_if_missing(Path.cwd() / "mlflow.db")
-"""
-
-
 @pytest.mark.parametrize("stage", ["migrating", "writing"])
-def test_a_kill_during_creation_leaves_a_store_that_opens(stage, monkeypatch, tmp_path):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    killed = subprocess.run([sys.executable, "-c", KILL_AT_TWENTIETH_TABLE, stage])
-    assert killed.returncode == -signal.SIGKILL
+def test_a_kill_during_creation_leaves_a_store_that_opens(stage, tmp_path):
+    connect, tables = sqlite3.connect, []
+
+    def kill_at_twentieth_table(statement):
+        if "CREATE TABLE" in statement:
+            tables.append(statement)
+        if len(tables) == 20:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def traced(path, *args, **kwargs):
+        connection = connect(path, *args, **kwargs)
+        if (Path(path).parent == tmp_path) == (stage == "writing"):
+            connection.execute("PRAGMA cache_size = 1")  # unfinished pages reach the file
+            connection.set_trace_callback(kill_at_twentieth_table)
+        return connection
+
+    def create():
+        tempfile.tempdir = str(tmp_path)
+        sqlite3.connect = sqlite3.dbapi2.connect = traced
+        create_if_missing(tmp_path / "mlflow.db")
+
+    assert exit_codes_of(create) == [-signal.SIGKILL]
     model = small().fit(X, y)
     assert [run.info.run_id for run in runs_in()] == [model.run_id_]

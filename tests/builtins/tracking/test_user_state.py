@@ -3,6 +3,8 @@
 import copy
 import io
 import pickle
+import subprocess
+import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -17,34 +19,48 @@ from mlflow.utils.autologging_utils import disable_autologging
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
-from tracking_support import AfterFirstRound, X, run_python, runs_in, small, y
+from tracking_support import SMALL, AfterFirstRound, X, runs_in, small, y
 from xgboost import XGBClassifier
 
 import rase_plugins as rase
 from rase_builtins.mlflow.credentials import scrub, without_credentials
 
+pytestmark = pytest.mark.usefixtures("without_source")
 FEW = {"n_estimators": 2, "n_candidates": 2, "criterion": "training"}
 
 
-def test_the_first_tracked_fit_leaves_random_numbers_and_settings_alone():
-    done = run_python("""
-        import logging, os, random
-        small(tracking=False).fit(X, y)
+FIRST_FITS = f"""
+import logging, os, pickle, random, sys
+import numpy as np, sklearn.base
+import rase_plugins as rase
 
-        def state():
-            settings = {name: value for name, value in os.environ.items() if "MLFLOW" in name}
-            numbers = random.getstate(), np.random.get_state()[1].tolist()
-            return numbers, settings, list(logging.root.handlers)
+y = np.arange(60) % 2
+X = np.random.default_rng(0).normal(size=(60, 12)) + y[:, None]
+model = rase.RaSEClassifier("lda", **{SMALL}, tracking=rase.MLflowTracker(experiment="ours"))
+untracked = pickle.loads(pickle.dumps(sklearn.base.clone(model))).set_params(tracking=False)
+rase.log_test_error(untracked.fit(X, y), X, y)
+assert not set(sys.modules).intersection(["mlflow", "xgboost", "matplotlib"])
+assert not os.listdir()
+print("tracked from here", file=sys.stderr)
 
-        before = state()
-        model = small(tracking=rase.MLflowTracker(experiment="ours")).fit(X, y)
-        assert model.run_id_ and state() == before
-        import mlflow
-        assert mlflow.active_run() is None and mlflow.last_active_run() is None
-        with mlflow.start_run() as run:
-            print(run.info.experiment_id)
-    """)
-    assert done.stdout.strip() == "0"
+def state():
+    settings = [pair for pair in os.environ.items() if "MLFLOW" in pair[0]]
+    numbers = random.getstate(), np.random.get_state()[1].tolist()
+    return numbers, settings, list(logging.root.handlers)
+
+before = state()
+assert model.fit(X, y).run_id_ and state() == before
+import mlflow
+assert mlflow.active_run() is None and mlflow.last_active_run() is None
+with mlflow.start_run() as run:
+    assert run.info.experiment_id == "0"
+"""
+
+
+def test_an_untracked_fit_loads_nothing_and_the_first_tracked_one_changes_no_state():
+    done = subprocess.run([sys.executable, "-c", FIRST_FITS], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.startswith("tracked from here")
 
 
 @pytest.mark.filterwarnings("error:MLflow logging")

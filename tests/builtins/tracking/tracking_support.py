@@ -1,9 +1,7 @@
 """What the tests of tracking share."""
 
+import multiprocessing
 import socket
-import subprocess
-import sys
-import textwrap
 from pathlib import Path
 
 import mlflow
@@ -15,18 +13,12 @@ from sqlalchemy import create_engine
 
 import rase_plugins as rase
 
+FORK = multiprocessing.get_context("fork")
 NAMES = ["CD4+", "x[0]", 'a "b", c', "µ/ml", "NA", *(f"gene {j}" for j in range(7))]
 y = np.arange(60) % 2
 X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 12)), columns=NAMES)
 X[["CD4+", "x[0]"]] += 1.5 * y[:, None]
 SMALL = {"n_estimators": 10, "n_candidates": 10, "n_iter": 1, "random_state": 0}
-PRELUDE = f"""
-import sys, numpy as np, rase_plugins as rase
-y = np.arange(60) % 2
-X = np.random.default_rng(0).normal(size=(60, 12)) + y[:, None]
-def small(learner="lda", **params):
-    return rase.RaSEClassifier(learner, **{SMALL} | params)
-"""
 
 
 def small(learner="lda", **params):
@@ -75,15 +67,15 @@ def logging_warnings(caught):
     return [str(one.message) for one in caught if "MLflow logging" in str(one.message)]
 
 
-def python_command(script):
-    return [sys.executable, "-c", PRELUDE + textwrap.dedent(script)]
-
-
-def run_python(script):
-    """Run a script in a fresh process, with X, y and `small` defined."""
-    done = subprocess.run(python_command(script), capture_output=True, text=True, timeout=300)
-    assert done.returncode == 0, done.stderr
-    return done
+def exit_codes_of(*functions):
+    """Run each function in a forked process, all at once. A fork pays for no imports."""
+    children = [FORK.Process(target=function) for function in functions]
+    for child in children:
+        child.start()
+    for child in children:
+        child.join(300)
+        child.kill()  # if it hangs
+    return [child.exitcode for child in children]
 
 
 class AfterFirstRound:
