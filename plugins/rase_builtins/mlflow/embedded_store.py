@@ -7,7 +7,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sqlalchemy import make_url
+from sqlalchemy import event, make_url
 
 from rase_builtins.mlflow import internals
 
@@ -81,7 +81,11 @@ def _statements_of_new_store(artifacts: str) -> list[str]:
     with TemporaryDirectory() as folder, migrating:
         scratch = Path(folder, "mlflow.db")
         uri = with_file("sqlite://", scratch)
-        internals.database_backend(internals.new_engine(uri), uri, artifacts).engine.dispose()
+        engine = internals.new_engine(uri)
+        # No one needs this file after a crash, so its many commits need not wait for the disk.
+        event.listen(engine, "connect", lambda raw, _: raw.execute("PRAGMA synchronous = OFF"))
+        internals.database_backend(engine, uri, artifacts)
+        engine.dispose()
         with closing(sqlite3.connect(scratch)) as connection:
             _begin, *statements, _commit = connection.iterdump()
     return statements
