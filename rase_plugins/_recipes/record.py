@@ -5,7 +5,8 @@ from typing import Any
 from rase_core.engine.recipe import Recipe
 from rase_core.errors import name_of
 from rase_plugins._plugins.lookup import Lookup, unnamed
-from rase_plugins._recipes.spec import describe, spec_of
+from rase_plugins._recipes.description import describe
+from rase_plugins._recipes.spec import spec_of
 
 
 def spec_of_recipe(recipe: Recipe, lookup: Lookup) -> dict[str, Any]:
@@ -28,6 +29,8 @@ def logged_parameters(recipe: Recipe) -> dict[str, Any]:
     if recipe.blend:
         params["blend"] = ", ".join(part.name for part in recipe.blend)
         params["blend_settings"] = [part.learner for part in recipe.blend]
+        shares = recipe.blend_prior.round(4).tolist()
+        params["blend_weights"] = dict(zip(recipe.blend_names, shares, strict=True))
     if len(contenders) > 1:
         params["learner_weights"] = {c.name: round(c.prior, 4) for c in contenders}
     return {name: describe(value) for name, value in params.items()}

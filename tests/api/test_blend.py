@@ -106,11 +106,11 @@ def test_any_estimator_can_be_blended_and_is_fitted_on_every_row_and_column():
 def test_the_members_prior_share_is_a_key_of_the_blend():
     X, y, *_ = shifted(20, 2, n_features=20)
 
-    def members(blend):
-        return rase.RaSEClassifier("lda", blend=blend, **SMALL).fit(X, y).blend_["members"]
-
-    little, half, much = (members({"members": w, "lda": 2}) for w in (0.1, 2, 40))
-    assert little < half == members("lda") < much
+    blends = *({"members": w, "lda": 2} for w in (0.5, 2, 40)), "lda"
+    models = [rase.RaSEClassifier("lda", blend=blend, **SMALL).fit(X, y) for blend in blends]
+    little, half, much, unsaid = (model.blend_["members"] for model in models)
+    assert little < half == unsaid < much
+    assert models[0].record_.params["blend_weights"] == "{'members': 0.2, 'lda': 0.8}"
 
 
 def test_a_learner_with_several_settings_gets_its_best():

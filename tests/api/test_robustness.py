@@ -77,8 +77,13 @@ def test_a_response_that_is_linear_in_skewed_columns_stays_linear():
     rng = np.random.default_rng(0)
     X = rng.lognormal(0, 0.8, (1100, 30))
     y = X[:, :3].sum(axis=1) + 0.3 * rng.normal(size=1100)
-    default, on_ranks = (rase.RaSERegressor(one, **SMALL) for one in ("auto", Linear("normal")))
-    assert score(default, X, y) > max(0.8, score(on_ranks, X, y) + 0.1)
+    models = (rase.RaSERegressor(one, **SMALL) for one in ("auto", Linear("normal")))
+    # R^2 would hang on the few new rows that lie far beyond the training range.
+    default, on_ranks = (
+        np.median(np.abs(model.fit(X[:100], y[:100]).predict(X[100:]) - y[100:]))
+        for model in models
+    )
+    assert default < min(0.33, 0.7 * on_ranks)  # the noise alone gives 0.2
 
 
 def test_far_outside_the_training_range_predictions_level_off():
