@@ -104,13 +104,13 @@ def test_any_estimator_can_be_blended_and_is_fitted_on_every_row_and_column():
 
 
 def test_the_members_prior_share_is_a_key_of_the_blend():
-    X, y, *_ = shifted(20, 2, n_features=20)
+    X, y, *_ = shifted(3, 2, n_features=3)  # so that the evidence favours neither
 
     blends = *({"members": w, "lda": 2} for w in (0.5, 2, 40)), "lda"
     models = [rase.RaSEClassifier("lda", blend=blend, **SMALL).fit(X, y) for blend in blends]
     little, half, much, unsaid = (model.blend_["members"] for model in models)
     assert little < half == unsaid < much
-    assert models[0].record_.params["blend_weights"] == "{'members': 0.2, 'lda': 0.8}"
+    assert models[0].record_.params["blend_weights"] == {"members": 0.2, "lda": 0.8}
 
 
 def test_a_learner_with_several_settings_gets_its_best():

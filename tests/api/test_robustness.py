@@ -74,14 +74,17 @@ def test_damage_costs_little(kind, make, damage):
 
 
 def test_a_response_that_is_linear_in_skewed_columns_stays_linear():
-    rng = np.random.default_rng(0)
-    X = rng.lognormal(0, 0.8, (1100, 30))
-    y = X[:, :3].sum(axis=1) + 0.3 * rng.normal(size=1100)
-    models = (rase.RaSERegressor(one, **SMALL) for one in ("auto", Linear("normal")))
-    # R^2 would hang on the few new rows that lie far beyond the training range.
+    def typical_error(learner, seed):
+        rng = np.random.default_rng(seed)
+        X = rng.lognormal(0, 0.8, (1100, 30))
+        y = X[:, :3].sum(axis=1) + 0.3 * rng.normal(size=1100)
+        model = rase.RaSERegressor(learner, **SMALL).fit(X[:100], y[:100])
+        return np.median(np.abs(model.predict(X[100:]) - y[100:]))
+
+    # Medians, since now and then a true value is so far out that it is taken for a wild one.
     default, on_ranks = (
-        np.median(np.abs(model.fit(X[:100], y[:100]).predict(X[100:]) - y[100:]))
-        for model in models
+        np.median([typical_error(learner, seed) for seed in range(3)])
+        for learner in ("auto", Linear("normal"))
     )
     assert default < min(0.33, 0.7 * on_ranks)  # the noise alone gives 0.2
 
