@@ -15,6 +15,8 @@ from threadpoolctl import threadpool_limits
 
 import rase_plugins as rase
 
+N_SEEDS = 3
+
 
 def seconds(kind, name, folder):
     """Time a fit to four fifths of the rows, once a small one has loaded the kernels."""
@@ -25,8 +27,9 @@ def seconds(kind, name, folder):
         model.set_params(task="regression" if name in problems.NUMERIC else "classification")
     type(model)(**model.get_params() | {"n_estimators": 10, "n_iter": 1}).fit(X[:, :50], y)
     start = time.process_time()
-    model.fit(X[rows], y[rows])
-    return time.process_time() - start
+    for seed in range(N_SEEDS):  # the seed changes the number of rounds
+        model.set_params(random_state=seed).fit(X[rows], y[rows])
+    return (time.process_time() - start) / N_SEEDS
 
 
 def in_process(python, kind, name, folder):

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from joblib import Parallel, cpu_count, delayed, effective_n_jobs
 from joblib.parallel import ThreadingBackend, get_active_backend
-from threadpoolctl import threadpool_limits
 
+from rase_core.blas import one_blas_thread
 from rase_core.engine.block import Block, Found, contests_per_block, search_block
 from rase_core.engine.evidence import Evidence
 from rase_core.engine.recipe import Recipe
@@ -89,9 +89,9 @@ class Workers:
             return
         wanted = effective_n_jobs(Parallel(self.n_jobs, prefer="threads").n_jobs)
         count = min(wanted, cpu_count())  # a cluster's workers are not this machine's
-        # A thread that restored the library's own setting would change its neighbour's sums.
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(count) as pool:
-            yield pool.map if count > 1 else map
+        # It waits, since a fold that ended late would put BLAS back on one thread for good.
+        with _on_threads(count, wait=True) as each:
+            yield each
 
     @cached_property
     def _cluster(self) -> "Cluster | None":
@@ -115,11 +115,8 @@ class Workers:
             and (count := backend.effective_n_jobs(parallel.n_jobs)) > 1
         ):
             # joblib polls its threads every 10 ms, which is as long as a fast round takes.
-            pool = ThreadPoolExecutor(count)
-            try:
-                yield from pool.map(partial(search_block, self.recipe), flat)
-            finally:
-                pool.shutdown(wait=False, cancel_futures=True)
+            with _on_threads(count, wait=False) as each:
+                yield from each(partial(search_block, self.recipe), flat)
         else:
             yield from parallel(delayed(search_block)(self.recipe, block) for block in flat)
 
@@ -133,3 +130,14 @@ class Workers:
             )
         learners, subspaces, settings = zip(*winners, strict=True)
         return Winners(np.array(learners), Batch.join(subspaces, settings))
+
+
+@contextmanager
+def _on_threads(count: int, wait: bool) -> Iterator[Callable[..., Iterable[Any]]]:
+    """Yield a ``map`` whose threads have the cores to themselves, and start no more on leaving."""
+    pool = ThreadPoolExecutor(count)
+    try:
+        with one_blas_thread():
+            yield pool.map if count > 1 else map
+    finally:
+        pool.shutdown(wait, cancel_futures=True)

@@ -10,7 +10,8 @@
 No rule changes a well-behaved training column, and none looks at the outcome.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -59,9 +60,14 @@ class ColumnMap(Storable):
         every, bent = np.arange(len(columns)), np.flatnonzero(is_bent)
         return cls(rule, every, fill, low, high, bent, knots, scores)
 
+    def only_clipping(self) -> "ColumnMap":
+        """Return the rule "clip", which is the first half of "normal"."""
+        none = {name: getattr(self, name)[:0] for name in ("bent", "knots", "scores")}
+        return replace(self, rule="clip", **none)
+
     def take(self, positions: Array) -> "ColumnMap":
         """Return the rule for the columns at some increasing positions in ``used``."""
-        is_kept = np.isin(self.bent, positions)
+        is_kept = np.isin(self.bent, positions, kind="table")
         bent = np.searchsorted(positions, self.bent[is_kept])
         plain = (values[positions] for values in (self.used, self.fill, self.low, self.high))
         return ColumnMap(self.rule, *plain, bent, self.knots[is_kept], self.scores[is_kept])  # type: ignore[call-arg]
@@ -72,13 +78,10 @@ class ColumnMap(Storable):
         def given(at: slice) -> Array:
             return block_of(columns, self.used[at], index)
 
-        parts = slabs(len(self.used), len(index))
-        if not len(self.bent) and all(
-            _is_within(given(at), self.low[at], self.high[at]) for at in parts
-        ):
+        if self._leaves_alone(given, len(index)):
             return None
         prepared = np.zeros((len(columns), len(index)))  # untouched pages take no memory
-        for at in parts:
+        for at in slabs(len(self.used), len(index)):
             prepared[self.used[at]] = self._overwrite(given(at), at)
         return prepared
 
@@ -86,8 +89,18 @@ class ColumnMap(Storable):
         """Do as `apply` does for all the rows and columns. A sparse store stays sparse."""
         if isinstance(columns, SparseColumns):
             return SparseColumns.of(columns.cells, lambda at: self._overwrite(columns[at], at))
-        prepared = self.apply(columns, np.arange(columns.shape[1]))
-        return None if prepared is None else frozen(prepared)
+        if self._leaves_alone(columns.__getitem__, columns.shape[1]):
+            return None
+        prepared = columns.copy()
+        for at in slabs(*columns.shape):
+            self._overwrite(prepared[at], at)
+        return frozen(prepared)
+
+    def _leaves_alone(self, values_at: Callable[[slice], Array], n_rows: int) -> bool:
+        return not len(self.bent) and all(
+            _is_within(values_at(at), self.low[at], self.high[at])
+            for at in slabs(len(self.used), n_rows)
+        )
 
     def _overwrite(self, values: Array, at: slice) -> Array:
         """Apply the rule to the values of the columns ``used[at]``, and return them."""

@@ -246,6 +246,8 @@ class Data(Table):
         return {"columns": columns, "center": center, "scale": scale, **fresh}
 
     def _learnt(self, rule: str) -> ColumnMap:
+        if rule == "clip" and "normal" in self.prepared:
+            return self._learnt("normal").only_clipping()
         return self._store_memo.get(rule, lambda: ColumnMap.learn(self.columns, rule))
 
     def column_map(self, rule: str, used: Array) -> ColumnMap | None:

@@ -4,6 +4,7 @@ Scratch arrays end in an axis of lanes. A lane whose candidate is smaller than t
 sees zeros for the missing features, and every routine treats those as constant columns.
 """
 
+from ctypes import addressof, c_char
 from dataclasses import dataclass
 from math import prod
 from typing import NamedTuple
@@ -125,7 +126,7 @@ def aligned_zeros(shape: tuple[int, ...], dtype: type) -> Array:
     """Return zeros in which no vector straddles two cache lines."""
     size = prod(shape)
     buffer: Array = np.zeros(size + _CACHE_LINE, dtype)
-    start = -buffer.ctypes.data % _CACHE_LINE // buffer.itemsize
+    start = -addressof(c_char.from_buffer(buffer.data)) % _CACHE_LINE // buffer.itemsize
     return buffer[start : start + size].reshape(shape)
 
 

@@ -1,18 +1,17 @@
 """Kernel ridge regression, for subspaces of any size."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 from numbers import Integral, Real
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.utils import check_scalar
-from threadpoolctl import ThreadpoolController
 
 from rase_builtins.kernels.tiles import check_width
 from rase_builtins.learners.coordinates import Coordinates
 from rase_builtins.learners.ridge_path import PENALTIES, fit_ridge
 from rase_core.arrays import Array
+from rase_core.blas import one_blas_thread
 from rase_core.protocols.association import contrasts
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Table
@@ -27,7 +26,6 @@ _SHARPNESSES = np.geomspace(0.5, 50, 25)
 _LARGEST_AUTOMATIC_SIZE = 500
 _MARGIN = 0.5  # of the response's range, beyond which it is never predicted
 _LEAST_VARIANCE = 1e-10
-_thread_pools = cache(ThreadpoolController)
 
 
 @dataclass(eq=False)
@@ -85,7 +83,7 @@ class KernelRidgeModels(TableModels, Storable):
     def evaluate(self, table: Table, method: Method) -> Array:
         """Return classes, probabilities or responses."""
         check_width(table, self.n_features)
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             values = np.array([fit.values(table) for fit in self.fits])
         if method == "predict":
             return values.argmax(axis=2) if self.n_classes else values[:, :, 0].clip(*self.bounds)
@@ -177,7 +175,7 @@ class KernelRidge(Learner):
     def fit_batch(self, data: Data, batch: Batch) -> KernelRidgeModels:
         """Fit each subspace in turn."""
         # On matrices of this size more threads only spin, and the result would depend on them.
-        with _thread_pools().limit(limits=1, user_api="blas"):
+        with one_blas_thread():
             fits = [self._fit(data, subspace) for subspace in batch]
         numbers = data.target.as_numbers(data.y)
         margin = _MARGIN * np.ptp(numbers)

@@ -11,6 +11,7 @@ import numpy as np
 from numba import int64
 
 from rase_builtins.kernels.jit import kernel, subroutine
+from rase_builtins.kernels.simd import item
 from rase_builtins.learners.tree_kernel import (
     LEAST_GAIN,
     MARGIN,
@@ -108,13 +109,15 @@ def _shortlist(
 
     count, floor = 0, 0.0  # whichever row is left out, some cut gains the floor
     for a in range(size):
-        entries, left = s.lists[depth, a, start:stop], 0.0
-        for t in range(last):
+        entries, left, first = s.lists[depth, a, start:stop], 0.0, 0.0
+        for t in range(1, last):
             s.sums[count, t] = 0.0
         for at in range(len(entries) - min_leaf):
-            row, squares = entries[at] & ROW_MASK, 0.0
+            row = item(entries, (at,)) & ROW_MASK
             left += training.weights[row]
-            for t in range(last):
+            first += training.weights[row] * (training.targets[0, row] - mean[0])
+            squares = first * first
+            for t in range(1, last):
                 s.sums[count, t] += training.weights[row] * (training.targets[t, row] - mean[t])
                 squares += s.sums[count, t] ** 2
             length, right = np.sqrt(squares), total - left
@@ -124,7 +127,8 @@ def _shortlist(
             if (entries[at] ^ entries[at + 1]) >> RANK_SHIFT:
                 s.cuts[count], s.sums[count, last] = a * n_rows + at + 1, left
                 s.ceilings[count] = (length + reach) ** 2 / least_balance
-                for t in range(last):
+                s.sums[count, 0] = first
+                for t in range(1, last):
                     s.sums[count + 1, t] = s.sums[count, t]
                 count += 1
                 if min_leaf <= at < len(entries) - min_leaf - 1:  # allowed without any one row
