@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 import problems
 from scipy.stats import false_discovery_control
-from selection_designs import DESIGNS, MAIN, chained, linear_in, permuted
+from selection_designs import DESIGNS, MAIN, UNSEEN, chained, linear_in, permuted
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.feature_selection import f_classif, f_regression
 from threadpoolctl import threadpool_limits
@@ -92,8 +92,8 @@ def designs(options):
 def peers(options):
     """Each peer, and the selector on the same replicates."""
     for method, (module, count) in PEERS.items():
-        for design in filter(re.compile(options.only).search, MAIN):
-            is_of_use = method != "IPSS L1" or design in ("linear", "genes")
+        for design in filter(re.compile(options.only).search, UNSEEN | MAIN):
+            is_of_use = method != "IPSS L1" or design in ("linear", "genes", *UNSEEN)
             if find_spec(module) and is_of_use:
                 theirs, ours = (
                     run(outcome, (design, name, options.data), count, options).mean(axis=0)

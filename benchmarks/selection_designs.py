@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 import problems
 from scipy.special import expit, ndtri
-from scipy.stats import zscore
+from scipy.stats import rankdata, zscore
+from sklearn.datasets import make_friedman1
 
 from rase_plugins.datasets._simulation import draw_autoregressive
 
@@ -121,6 +122,34 @@ def batches(rng, folder, kind):
     return frame, as_outcome(rng, zscore(latent) + 0.7 * shift, kind), signals, None
 
 
+def friedman(rng, folder):
+    """Friedman's first function, of 5 among 500 uniform columns."""
+    X, y = make_friedman1(200, N_FEATURES, noise=1, random_state=int(rng.integers(2**31)))
+    order = rng.permutation(N_FEATURES)
+    return X[:, order], y, np.flatnonzero(order < 5), None
+
+
+def steps(rng, folder):
+    """Each signal acts only above a quantile of its own, in real genomic columns."""
+    X = genes(rng, folder, "gravier")[0]
+    signals = rng.choice(X.shape[1], 5, replace=False)
+    is_above = rankdata(X[:, signals], axis=0) > rng.uniform(0.3, 0.7, 5) * len(X)
+    return X, noisy(rng, is_above @ rng.choice([-1.0, 1.0], 5)), signals, None
+
+
+def markers(rng, folder):
+    """Linear effects of unequal size, in real markers of wheat."""
+    signals = signals_of(rng, X := expression("wheat", folder))
+    return X, noisy(rng, zscore(X[:, signals]) @ rng.laplace(size=len(signals))), signals, None
+
+
+def saturating(rng, folder):
+    """Classes from effects that level off, in columns that share five hidden factors."""
+    X = rng.standard_normal((400, 5)) @ rng.normal(0, 0.4, (5, N_FEATURES))
+    signals = signals_of(rng, X := zscore(X + rng.standard_normal(X.shape)))
+    return X, rng.random(400) < expit(signed_sum(rng, np.tanh(2 * X), signals)), signals, None
+
+
 def permuted(rng, folder, name):
     """A real table whose outcome is shuffled, between groups if it has them."""
     (X, y), groups = problems.load(name, folder), problems.groups_of(name, folder)
@@ -151,4 +180,6 @@ HARDER = {
 }
 KINDS = ("numbers", "classes", "counts", "survival")
 BATCHES = {f"batches, {kind}": partial(batches, kind=kind) for kind in KINDS}
-DESIGNS = MAIN | HARDER | BATCHES
+# These played no part in tuning.
+UNSEEN = {design.__name__: design for design in (friedman, steps, markers, saturating)}
+DESIGNS = UNSEEN | MAIN | HARDER | BATCHES

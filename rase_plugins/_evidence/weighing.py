@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from joblib import Parallel, delayed
 from scipy.sparse import csc_array
-from threadpoolctl import threadpool_limits
 
 from rase_core.arrays import Array
+from rase_core.blas import one_blas_thread
 from rase_core.engine.ranking import pooled_eta
 from rase_core.engine.recipe import Recipe
 from rase_core.engine.state import State
@@ -38,7 +38,7 @@ def weigh(
     winners = [data.twin[winner] for winner in state.rounds[-1].members.batch]
     leaders = np.argsort(np.asarray(last.ranking))[:_N_STARTS]
     plain = for_task(PLAIN, data.target)
-    with threadpool_limits(1, "blas"):  # or the draws would depend on the number of threads
+    with one_blas_thread():  # or the draws would depend on the number of threads
         pilot = pilot_model(data, features, winners, plain, _N_PRODUCTS, _MOST_TERMS)
         pool = pilot.pool
         start = [*pilot.terms, *pool.lines(leaders[np.isin(leaders, features)]).tolist()]
