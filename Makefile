@@ -3,9 +3,11 @@ BIN := .venv/bin
 export MLFLOW_DISABLE_TELEMETRY := true
 FLOORS ?= .venv/floors
 BUILD := build
-# NCCL is 337 MB that XGBoost needs only on several GPUs.
+# NCCL is 337 MB that XGBoost needs only on several GPUs. The solvers ecos and osqp serve models of
+# scikit-survival that no test uses, and have no wheels for the newest Python.
 RESOLVE := $(BIN)/uv pip compile --quiet --all-extras --no-header --no-annotate pyproject.toml \
-	--no-emit-package nvidia-nccl-cu12 --no-emit-package nvidia-nccl-cu13
+	--no-emit-package nvidia-nccl-cu12 --no-emit-package nvidia-nccl-cu13 \
+	--no-emit-package ecos --no-emit-package osqp
 
 .PHONY: quickstart docs test test-floors lint install lock
 
