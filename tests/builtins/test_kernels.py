@@ -135,7 +135,7 @@ def test_nonparametric_ric(seed, n_classes, k):
     counts, expected = np.bincount(data.y), np.zeros(len(batch))
     for b, s in enumerate(batch):
         distances = np.maximum(
-            spatial.distance_matrix(data.X[:, s], data.X[:, s]),
+            spatial.distance.cdist(data.X[:, s], data.X[:, s]),
             np.diff(np.sort(data.X[:, s], axis=0), axis=0).min() / 2,
         )
         np.fill_diagonal(distances, np.inf)
