@@ -1,17 +1,17 @@
 PYTHON ?= python3
+NEWEST_PYTHON ?= python3.15
 BIN := .venv/bin
-export MLFLOW_DISABLE_TELEMETRY := true
-FLOORS ?= .venv/floors
+NEWEST := .venv/newest
 BUILD := build
-# NCCL is 337 MB that XGBoost needs only on several GPUs. The solvers ecos and osqp serve models of
-# scikit-survival that no test uses, and have no wheels for the newest Python.
-RESOLVE := $(BIN)/uv pip compile --quiet --all-extras --no-header --no-annotate pyproject.toml \
-	--no-emit-package nvidia-nccl-cu12 --no-emit-package nvidia-nccl-cu13 \
-	--no-emit-package ecos --no-emit-package osqp
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
+export MLFLOW_DISABLE_TELEMETRY := true
+# These need scikit-survival or h5py, which have no builds for the newest Python.
+ORACLE_TESTS := tests/test_documentation.py tests/api/test_frames.py tests/api/test_survival.py \
+	tests/builtins/test_log_linear.py
 
-.PHONY: quickstart docs test test-floors lint install lock
+.PHONY: quickstart docs test test-newest lint install lock
 
-quickstart: install
+quickstart: .venv/product
 	$(BIN)/python examples/quickstart.py
 
 # The site goes to build/html. Building it runs every example and the code of every page.
@@ -26,9 +26,11 @@ docs: install
 test: install
 	$(BIN)/pytest -n 2 --dist worksteal
 
-# The tests with each dependency at the lowest version that pyproject.toml allows.
-test-floors: $(FLOORS)/installed
-	NUMBA_CACHE_DIR=$(abspath $(FLOORS))/kernels $(FLOORS)/bin/pytest $(or $(TESTS),-n 2 --dist worksteal)
+# The tests on the newest Python, with the releases that a user's pip would choose today.
+test-newest: .venv/product
+	$(BIN)/uv venv --quiet --allow-existing --python $(NEWEST_PYTHON) $(NEWEST)
+	$(INSTALL) --python $(NEWEST) --upgrade --group test --editable ".[dask]"
+	$(NEWEST)/bin/pytest -n 2 --dist worksteal $(or $(TESTS),$(ORACLE_TESTS:%=--ignore %))
 
 lint: install
 	$(BIN)/ruff check .
@@ -36,22 +38,19 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-install: .venv/installed
+install: .venv/tools
 
-.venv/installed: pyproject.toml requirements-dev.lock
+.venv/product: pyproject.toml requirements-dev.lock
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint requirements-dev.lock uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --compile-bytecode -r requirements-dev.lock
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --no-deps --no-build-isolation --editable .
+	$(INSTALL) --python .venv --constraint requirements-dev.lock \
+		--build-constraint requirements-dev.lock --editable .
 	touch $@
 
-$(FLOORS)/installed: pyproject.toml | .venv/installed
-	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(FLOORS)
-	$(RESOLVE) --no-deps --resolution lowest-direct > $(FLOORS)/floors.txt
-	$(RESOLVE) --group dev --constraint $(FLOORS)/floors.txt > $(FLOORS)/requirements.txt
-	$(BIN)/uv pip sync --quiet --python $(FLOORS)/bin/python $(FLOORS)/requirements.txt
-	$(BIN)/uv pip install --quiet --python $(FLOORS)/bin/python --no-deps --no-build-isolation --editable .
+.venv/tools: .venv/product
+	$(INSTALL) --python .venv --no-deps --requirement requirements-dev.lock
 	touch $@
 
 lock:
-	$(RESOLVE) --universal --python-version 3.11 --group dev --output-file requirements-dev.lock
+	$(BIN)/uv pip compile --quiet --upgrade --universal --all-extras --group dev --no-header \
+		--no-annotate --output-file requirements-dev.lock pyproject.toml

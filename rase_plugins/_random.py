@@ -1,10 +1,8 @@
 """Turns any ``random_state`` into a NumPy generator."""
 
-from typing import TypeAlias
-
 import numpy as np
 
-Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+type Seed = int | np.random.Generator | np.random.RandomState | None
 
 
 def as_generator(random_state: Seed) -> np.random.Generator:

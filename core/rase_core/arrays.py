@@ -1,11 +1,11 @@
 """Array helpers shared by every layer."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 def frozen(values: ArrayLike, dtype: DTypeLike | None = None) -> Array:

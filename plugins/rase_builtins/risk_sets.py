@@ -27,7 +27,7 @@ class RiskSets(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, y: Array, weights: Array) -> "RiskSets":
+    def of(cls, y: Array, weights: Array) -> RiskSets:
         """Sort the rows."""
         order = np.lexsort([y[:, 0], -y[:, 1]])
         run = np.append(0, (np.diff(y[order], axis=0) != 0).any(axis=1).cumsum())

@@ -27,7 +27,7 @@ from rase_plugins._plugins.registration import build_registry
 class Reporter:
     """Sends one fit's events to its observers."""
 
-    def __init__(self, estimator: "ObservedEstimator") -> None:
+    def __init__(self, estimator: ObservedEstimator) -> None:
         if not isinstance(estimator.plugins, list | tuple | None):
             raise ValueError("plugins must be a list, such as plugins=[MyObserver()].")
         self._estimator, self._done = estimator, 0

@@ -32,7 +32,7 @@ class Effects(Storable):
     p_values: Array
 
     @property
-    def found(self) -> "Effects":
+    def found(self) -> Effects:
         """These effects, as `PendingEffects.found` gives them."""
         return self
 

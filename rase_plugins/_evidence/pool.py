@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from itertools import product
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from rase_core.protocols.store import slabs
 from rase_plugins._evidence.shapes import N_SHAPES, indicators, shapes_of
 from rase_plugins._evidence.working import WorkingRows
 
-Term: TypeAlias = tuple[tuple[int, int], ...]  # the (feature, shape) of each factor, in order
+type Term = tuple[tuple[int, int], ...]  # the (feature, shape) of each factor, in order
 # The shape N_SHAPES + k is the indicator of level k.
 
 # A product's odds once its features are in the model.

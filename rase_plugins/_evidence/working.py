@@ -31,7 +31,7 @@ class WorkingRows:
     likeness: float = 0.0
 
     @classmethod
-    def of(cls, data: Data) -> "WorkingRows":
+    def of(cls, data: Data) -> WorkingRows:
         """Return the rows of some data. The intercept and curves of the covariates are free."""
         outcome = data.target.scores(data.y).reshape(data.n_samples, -1).T
         groups = None if data.groups is None else np.unique(data.groups, return_inverse=True)[1]
@@ -39,7 +39,7 @@ class WorkingRows:
         free = orth(_unit(np.vstack([np.ones(data.n_samples), *known])).T).T
         return cls(outcome, free, data.weights, groups).allowing_for(free[:0])
 
-    def allowing_for(self, functions: Array) -> "WorkingRows":
+    def allowing_for(self, functions: Array) -> WorkingRows:
         """Raise ``likeness`` to that of what some functions leave of the outcome."""
         if self.groups is None or len(counts := np.bincount(self.groups)) == len(self.groups):
             return self

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from rase_core.arrays import Array
 from rase_core.naming import column_name, listed
 from rase_plugins._inputs.containers import as_floats, as_frame
 
-Levels: TypeAlias = Mapping[int, Array]  # by column position, the commonest first
+type Levels = Mapping[int, Array]  # by column position, the commonest first
 
 MOST_LEVELS = 100
 _MOST_NUMERALS = 10

@@ -5,7 +5,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import version
-from typing import Self, TypeVar
+from typing import Self
 
 import cloudpickle
 
@@ -20,7 +20,6 @@ from rase_core.registry import (
     plugin_name,
 )
 
-T = TypeVar("T")
 _RUNTIME = "registered at run time"
 # In order of registration, keyed by (kind, name), where a whole plugin has the kind "plugin".
 _runtime: dict[tuple[str, str], object] = {}
@@ -37,7 +36,7 @@ class OneName:
         return OneName, self._offer
 
 
-def _remember(kind: str, name: str, value: T) -> T:
+def _remember[T](kind: str, name: str, value: T) -> T:
     if not isinstance(name, str) or name == "auto":
         raise ValueError(f"A {kind}'s name must be a string other than 'auto'; got {name!r}.")
     _runtime.pop((kind, name), None)
@@ -45,32 +44,32 @@ def _remember(kind: str, name: str, value: T) -> T:
     return value
 
 
-def register_learner(name: str, learner: T) -> T:
+def register_learner[T](name: str, learner: T) -> T:
     """Name a `Learner` or a scikit-learn estimator, replacing any learner of that name."""
     return _remember("learner", name, learner)
 
 
-def register_criterion(name: str, criterion: T) -> T:
+def register_criterion[T](name: str, criterion: T) -> T:
     """Name a function of `Candidates`, replacing any criterion of that name."""
     return _remember("criterion", name, criterion)
 
 
-def register_distribution(name: str, distribution: T) -> T:
+def register_distribution[T](name: str, distribution: T) -> T:
     """Name a function ``(rng, count, context)``, replacing any distribution of that name."""
     return _remember("distribution", name, distribution)
 
 
-def register_learner_sampler(name: str, sampler: T) -> T:
+def register_learner_sampler[T](name: str, sampler: T) -> T:
     """Name a function ``(prior, zeta)``, replacing any learner sampler of that name."""
     return _remember("learner_sampler", name, sampler)
 
 
-def register_task(name: str, target: T) -> T:
+def register_task[T](name: str, target: T) -> T:
     """Name a subclass of `Target`, replacing any kind of outcome of that name."""
     return _remember("task", name, target)
 
 
-def register(plugin: T, name: str | None = None) -> T:
+def register[T](plugin: T, name: str | None = None) -> T:
     """Add a plugin to every later fit.
 
     Parameters

@@ -8,7 +8,7 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 # These come and go with the layout, and with whether an import was in the same notebook cell.
-_PADDING = ("NOP", "EXTENDED_ARG", "PUSH_NULL", "PRECALL", "RESUME")
+_PADDING = ("NOP", "EXTENDED_ARG", "PUSH_NULL", "RESUME")
 _MUTATORS = ("append", "extend", "add", "update", "setdefault", "put", "clear")
 
 
@@ -66,13 +66,11 @@ def _steps(code: CodeType) -> list[tuple[str, Any]]:
     offsets = [step.offset for step in kept]
     steps: list[tuple[str, Any]] = []
     for step in kept:
-        operation, argument = step.opname.replace("LOAD_METHOD", "LOAD_ATTR"), step.argval
-        if step.opcode in dis.hasjrel:
+        operation, argument = step.opname, step.argval
+        if step.opcode in dis.hasjump:
             steps.append((operation, bisect_left(offsets, argument)))
-        elif operation == "KW_NAMES":
-            steps.append((operation, code.co_consts[step.arg or 0]))
         elif on_locals := re.findall("(?:LOAD|STORE)_FAST(?!_AND_CLEAR)", operation):
-            # From Python 3.13, one operation may stand for two.
+            # One operation may stand for two.
             steps += zip(on_locals, argument if len(on_locals) > 1 else [argument], strict=True)
         else:
             steps.append((operation, argument))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from math import ceil, sqrt
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 from rase_builtins.criteria.information import SizePenalty
 from rase_builtins.criteria.predictive import CrossValidation, LeaveOneOut
@@ -20,7 +20,6 @@ from rase_builtins.sampling.shortlist import Shortlist
 from rase_core.protocols.learner import Learner
 from rase_core.protocols.target import Target
 
-T = TypeVar("T")
 ROW_SHARE = 0.8
 ROW_CAP = 500
 N_LINEAGES = 5
@@ -197,7 +196,7 @@ class Selecting(Screening):
         return 2, 2
 
 
-def for_task(table: Mapping[str, T], target: Target) -> T | None:
+def for_task[T](table: Mapping[str, T], target: Target) -> T | None:
     """Return a table's entry for an outcome, or for the task of which it is a special case."""
     return next((table[task] for task in target.tasks() if task in table), None)
 

@@ -147,7 +147,7 @@ def read(path: str | os.PathLike[str], trusted: Iterable[Any] = ()) -> Any:
 def _blaming_the_file(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
         yield
-    except (PluginError, Warning):
+    except PluginError, Warning:
         raise
     except Exception as error:
         raise ValueError(f"{path} is damaged, or was not written by save: {error}.") from error

@@ -90,7 +90,7 @@ class Archive:
                         require_importable(code)
                 _prove_readable(entry)
                 self._proven.add(frozenset(finder.code))
-        except (UnsavableError, RecursionError):
+        except UnsavableError, RecursionError:
             raise
         except Exception as error:
             raise UnsavableError(value) from error

@@ -31,7 +31,7 @@ class Estimates(NamedTuple):
         """The two-sided p-values of the coefficients."""
         return two_sided(self.coef / self.standard_errors, self.df)
 
-    def first(self, count: int) -> "Estimates":
+    def first(self, count: int) -> Estimates:
         """Return the estimates of the first few terms."""
         return self._replace(
             coef=self.coef[:count], standard_errors=self.standard_errors[:count], df=self.df[:count]

@@ -46,7 +46,7 @@ class Fit(NamedTuple):
         """Return what the fit's terms leave of each row of values."""
         return values - (values @ self.basis.T) @ self.basis
 
-    def extend(self, values: Array) -> tuple["Fit", list[int]]:
+    def extend(self, values: Array) -> tuple[Fit, list[int]]:
         """Add the rows of values in order, skipping aliased ones, and say which were added."""
         size = len(self.basis)
         basis = np.vstack([self.basis, values])

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, combinations, combinations_with_replacement, groupby, islice
 from math import comb
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from rase_core.arrays import Array
 from rase_core.naming import column_positions
 
-Term: TypeAlias = tuple[int, ...]
+type Term = tuple[int, ...]
 
 SLAB = 2**19  # values evaluated at a time, so that memory does not grow with rows x terms
 

@@ -62,7 +62,7 @@ class Search:
         if curved.df < self.test.fit.df:
             yield from self._until_settled(blocks, curved, outcome.verdict.selected)
 
-    def _until_settled(self, blocks: "_Blocks", fixed: Fit, selected: list[int]) -> Iterator[Pass]:
+    def _until_settled(self, blocks: _Blocks, fixed: Fit, selected: list[int]) -> Iterator[Pass]:
         stepwise = Stepwise(self.final.values, fixed, self.final.level, len(self.final.candidates))
         seen: list[list[int]] = []
         while selected not in seen:
@@ -124,7 +124,7 @@ class _Blocks:
         left = np.einsum("bii->bi", grams)
         scale = np.where(left > ALIASED * self._squares[at], left, np.inf) ** -0.5
         grams = grams * scale[:, :, None] * scale[:, None, :]
-        return map(GramProjector, grams, values @ fit.residual * scale)
+        return map(GramProjector, grams, values @ fit.residual * scale, strict=True)
 
 
 def _gram(values: Array) -> Array:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from math import prod
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,7 +12,7 @@ from rase_core.arrays import Array
 from rase_plugins._terms import products
 from rase_plugins.designs._planning import check_mixture
 
-_Terms: TypeAlias = Iterable[Iterable[int]] | None
+type _Terms = Iterable[Iterable[int]] | None
 
 
 def information_matrix(

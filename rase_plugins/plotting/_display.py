@@ -2,16 +2,15 @@
 
 from collections.abc import Sequence
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import matplotlib.pyplot as plt
 import pandas as pd
+from matplotlib.axes import Axes
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from rase_plugins._estimators.base import SubspaceSearch
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _LONGEST_LABEL = 32
 _PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
@@ -20,11 +19,9 @@ _PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 class Display:
     """A plot that has ``ax_`` and ``figure_`` once it is drawn."""
 
-    def _axes(self, ax: "Axes | None", n_rows: int = 12) -> "Axes":
+    def _axes(self, ax: Axes | None, n_rows: int = 12) -> Axes:
         """Adopt the axes, or make a figure that is tall enough for ``n_rows`` lines of text."""
         if ax is None:
-            import matplotlib.pyplot as plt
-
             height = min(max(1.0 + 0.22 * n_rows, 2.8), 60)
             _, ax = plt.subplots(figsize=(7, height), layout="constrained")
             ax.spines[["top", "right"]].set_visible(False)

@@ -1,16 +1,16 @@
 """The q-values of the likeliest features, and the cut-off."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cbook import normalize_kwargs
+from matplotlib.collections import PathCollection
 from numpy.typing import ArrayLike
 
 from rase_plugins._estimators.selector import RaSESelector
 from rase_plugins.plotting._display import Display, fitted, ranked_features
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class QValueDisplay(Display):
@@ -48,7 +48,7 @@ class QValueDisplay(Display):
         *,
         n_features: int = 20,
         feature_names: Sequence[str] | None = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         **style: Any,
     ) -> Self:
         """Plot a fitted `RaSESelector`.
@@ -67,11 +67,8 @@ class QValueDisplay(Display):
         display = cls(best.feature, best.q_value, selector.fdr, selector.get_support().sum())
         return display.plot(ax, **style)
 
-    def plot(self, ax: "Axes | None" = None, **style: Any) -> Self:
+    def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or on a new figure. ``style`` goes to ``Axes.scatter``."""
-        from matplotlib.cbook import normalize_kwargs
-        from matplotlib.collections import PathCollection
-
         ax = self._axes(ax, len(self.names))
         color = style.pop("color", "C0")
         faces = [color if q <= self.fdr else "none" for q in self.q_values]

@@ -1,15 +1,13 @@
 """The best features, by name."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from rase_plugins.plotting._display import Display, ranked_features
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class FeatureRankingDisplay(Display):
@@ -45,7 +43,7 @@ class FeatureRankingDisplay(Display):
         *,
         n_features: int = 20,
         feature_names: Sequence[str] | None = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         **style: Any,
     ) -> Self:
         """Plot any fitted estimator that searches for subspaces.
@@ -69,7 +67,7 @@ class FeatureRankingDisplay(Display):
         errors = best.standard_error.where(np.isclose(eta, best.eta))
         return cls(best.feature, eta, errors, len(best) + len(rest)).plot(ax, **style)
 
-    def plot(self, ax: "Axes | None" = None, **style: Any) -> Self:
+    def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or on a new figure. ``style`` goes to ``Axes.barh``."""
         count = len(self.names)
         ax = self._axes(ax, count)

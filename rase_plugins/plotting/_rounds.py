@@ -1,16 +1,14 @@
 """How eta, zeta and the errors change from round to round."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from rase_core.engine.ranking import pooled_eta
 from rase_plugins.plotting._display import Display, fitted, ranked_features
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _ERRORS = {
     "training_error": "training",
@@ -69,7 +67,7 @@ class EtaDisplay(_RoundsDisplay):
         *,
         n_features: int = 10,
         feature_names: Sequence[str] | None = None,
-        ax: "Axes | None" = None,
+        ax: Axes | None = None,
         **style: Any,
     ) -> Self:
         """Plot any fitted estimator that searches for subspaces.
@@ -90,7 +88,7 @@ class EtaDisplay(_RoundsDisplay):
         highest = eta[:, rest.index].max(axis=1) if len(rest) else None
         return cls(best.feature, eta[:, best.index], highest).plot(ax, **style)
 
-    def plot(self, ax: "Axes | None" = None, **style: Any) -> Self:
+    def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or on a new figure. ``style`` holds properties of the lines."""
         ax = self._axes(ax, max(len(self.names) + 1, 12))
         self.lines_ = [self._line(eta, at, style) for at, eta in enumerate(self.eta.T)]
@@ -122,13 +120,13 @@ class ZetaDisplay(_RoundsDisplay):
         self.zeta = {name: np.asarray(shares) for name, shares in zeta.items()}
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: "Axes | None" = None, **style: Any) -> Self:
+    def from_estimator(cls, estimator: Any, *, ax: Axes | None = None, **style: Any) -> Self:
         """Plot a fitted estimator that searches for subspaces. The rest is as in `plot`."""
         history = fitted(estimator).history_
         zeta = {name: [result.zeta[name] for result in history] for name in estimator.zeta_}
         return cls(zeta).plot(ax, **style)
 
-    def plot(self, ax: "Axes | None" = None, **style: Any) -> Self:
+    def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or on a new figure. ``style`` goes to ``Axes.bar``."""
         ax = self._axes(ax, max(len(self.zeta), 12))
         shares = np.array(list(self.zeta.values()))
@@ -164,7 +162,7 @@ class ErrorDisplay(_RoundsDisplay):
         self.quantity = quantity
 
     @classmethod
-    def from_estimator(cls, estimator: Any, *, ax: "Axes | None" = None, **style: Any) -> Self:
+    def from_estimator(cls, estimator: Any, *, ax: Axes | None = None, **style: Any) -> Self:
         """Plot the errors that a fit measured. The rest is as in `plot`."""
         history = fitted(estimator).history_
         errors = {
@@ -176,7 +174,7 @@ class ErrorDisplay(_RoundsDisplay):
             raise ValueError(f"A {type(estimator).__name__} does not predict, so has no errors.")
         return cls(errors, estimator._ensemble.target.error_name).plot(ax, **style)
 
-    def plot(self, ax: "Axes | None" = None, **style: Any) -> Self:
+    def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or on a new figure. ``style`` holds properties of the lines."""
         self._axes(ax).update_datalim([(0, 0)])
         self.lines_ = [self._line(e, at, style) for at, e in enumerate(self.errors.values())]

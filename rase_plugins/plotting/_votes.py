@@ -1,9 +1,10 @@
 """Each row's vote share, by its true class, against the threshold."""
 
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from sklearn.utils import check_consistent_length, column_or_1d
 
@@ -12,9 +13,6 @@ from rase_core.ensemble.voting import Threshold, recentre
 from rase_plugins._estimators.classifier import RaSEClassifier
 from rase_plugins._inputs.labels import check_same_order
 from rase_plugins.plotting._display import Display, fitted, label_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _GOLDEN_RATIO = 0.6180339887  # its multiples spread points evenly, with no random numbers
 
@@ -56,7 +54,7 @@ class VoteShareDisplay(Display):
 
     @classmethod
     def from_estimator(
-        cls, estimator: Any, X: Any, y: ArrayLike, *, ax: "Axes | None" = None, **style: Any
+        cls, estimator: Any, X: Any, y: ArrayLike, *, ax: Axes | None = None, **style: Any
     ) -> Self:
         """Plot a fitted classifier's votes.
 
@@ -75,7 +73,7 @@ class VoteShareDisplay(Display):
         shares = fitted(estimator, RaSEClassifier).vote_shares(X)
         return cls(shares, y, estimator.classes_, estimator.threshold_).plot(ax, **style)
 
-    def plot(self, ax: "Axes | None" = None, **style: Any) -> Self:
+    def plot(self, ax: Axes | None = None, **style: Any) -> Self:
         """Draw on ``ax`` or on a new figure. ``style`` goes to ``Axes.scatter``."""
         codes = pd.Index(self.classes).get_indexer(self.y)
         if (codes < 0).any():

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 import cloudpickle
 import numpy as np
@@ -11,7 +10,6 @@ from numpy.typing import ArrayLike
 
 from rase_core.errors import PluginError
 
-T = TypeVar("T")
 TOLERANCE = 1e-3  # leaves room for float32 and for iterative solvers
 PICKLING = "It is pickled for workers. Hold no lock, open file or generator."
 
@@ -59,6 +57,6 @@ def require_close(actual: ArrayLike, expected: ArrayLike, otherwise: str) -> Non
         )
 
 
-def sent_to_worker(value: T) -> T:
+def sent_to_worker[T](value: T) -> T:
     """Return the copy that a joblib worker would get."""
     return cloudpickle.loads(cloudpickle.dumps(value))

@@ -215,7 +215,6 @@ def test_a_missing_label_is_no_class(labels):
         check_target(labels, 3)
 
 
-@pytest.mark.skipif(not hasattr(np.dtypes, "StringDType"), reason="needs NumPy 2")
 def test_a_missing_label_in_numpys_own_text():
     with pytest.raises(ValueError, match="missing"):
         check_target(np.array(["a", None], np.dtypes.StringDType(na_object=None)), 2)
@@ -334,8 +333,6 @@ def test_anndata_is_a_frame(kind, rows):
 @pytest.mark.parametrize("kind", [np.array, sparse.csr_matrix])
 def test_anndata_may_be_backed_by_a_file(kind, tmp_path):
     written = anndata.AnnData(kind(X))
-    # Not every version can write pandas' own dtype for text.
-    written.obs.index, written.var.index = pd.Index(ROWS, object), pd.Index(GENES, object)
     written.write_h5ad(tmp_path / "cells.h5ad")
     cells = anndata.read_h5ad(tmp_path / "cells.h5ad", backed="r")
     np.testing.assert_array_equal(read(cells), X)

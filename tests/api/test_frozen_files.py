@@ -8,8 +8,6 @@ import freeze
 import lab_plugins
 import numpy as np
 import pytest
-import sklearn
-from packaging.version import Version
 
 import rase_plugins as rase
 
@@ -23,8 +21,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.Inconsistent
 
 
 def opened(name):
-    if name == "svm" and Version(sklearn.__version__).release < (1, 9):
-        pytest.skip("The file holds the SVC of a later scikit-learn.")
     return rase.load(FOLDER / f"{name}.skops", TRUSTED if name in ("own_code", "subclass") else [])
 
 

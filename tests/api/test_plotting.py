@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import matplotlib
 import matplotlib.pyplot as plt
 import numpy as np
@@ -20,10 +17,7 @@ from rase_plugins.plotting import (
 )
 
 matplotlib.use("agg")
-pytestmark = pytest.mark.filterwarnings(
-    "error::UserWarning",  # such as a collapsed layout
-    "ignore::DeprecationWarning",  # pyparsing's, at an older matplotlib, are UserWarnings too
-)
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")  # such as a collapsed layout
 
 AWKWARD = ["$x$", "_private", "CD4+", r"$\nonsense{$"]
 SMALL = {"n_estimators": 10, "n_candidates": 10, "n_iter": 2, "random_state": 0}
@@ -174,8 +168,3 @@ def test_mistakes_are_explained_and_leave_no_figure(model):
     with pytest.raises(ValueError, match="same index in different orders"):
         VoteShareDisplay.from_estimator(model, X, pd.Series(LABELS)[::-1])
     assert not plt.get_fignums()
-
-
-def test_matplotlib_waits_for_the_first_plot():
-    code = "import sys, rase_plugins.plotting; print('matplotlib' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

@@ -177,6 +177,14 @@ def test_a_function_without_a_direction_is_refused(function):
         losses(*rows(), function)
 
 
+def test_a_functions_annotations_are_not_evaluated():
+    def mistakes(y_true: OnlyForTypeCheckers, y_pred: OnlyForTypeCheckers):  # noqa: F821
+        return np.mean(y_true != y_pred)
+
+    X, y = rows([0, 1])
+    assert losses(X, y, mistakes) == pytest.approx(losses(X, y, metrics.zero_one_loss))
+
+
 def test_splits_from_a_generator_survive_clones_and_workers():
     X, y = rows([0, 1])
 

@@ -7,7 +7,7 @@ that the whole lineage leaves out, in every round, gives an honest error.
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from rase_core.protocols.data import Data
 from rase_core.protocols.learner import column_rule
 from rase_core.protocols.target import Predictions
 
-Map: TypeAlias = Callable[..., Iterable[Any]]  # like the built-in map
+type Map = Callable[..., Iterable[Any]]  # like the built-in map
 _LEAST_SHARE = 0.01  # a smaller part of the blend is not worth its memory
 
 
@@ -134,7 +134,9 @@ class HeldOut:
         """Return what the folds' models predict, given each lineage's shares of its learners."""
         parts = list(self._each(self._with_blend, range(len(zetas)), zetas))
         blends = [self._blend(_others(parts, fold)) for fold in range(len(parts))]
-        return Averages(self._blend(parts), blends, list(map(_weighted, parts, blends)))
+        return Averages(
+            self._blend(parts), blends, list(map(_weighted, parts, blends, strict=True))
+        )
 
     def outputs(self, zetas: Sequence[Array], averages: Averages) -> Predictions:
         """Return the folds' outputs, end to end, each by a threshold that never saw it."""

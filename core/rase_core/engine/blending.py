@@ -6,7 +6,7 @@ that has won. The former do not change between rounds, so they are computed once
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from rase_core.protocols.candidates import Folds
 from rase_core.protocols.data import Data
 from rase_core.protocols.learner import column_rule
 
-T = TypeVar("T")
 _MOST_TRAINING_ROWS = 2000  # keeps kNN's cost linear in n
 _MOST_FITTED_ROWS = 4000  # to predict a fold, which happens thirty times or more
 
@@ -51,7 +50,7 @@ def on_other_rows(recipe: Recipe, part: NamedLearner, data: Data, eta: Array, ro
     return _once(_other_votes, data, recipe, part, eta, rows)
 
 
-def _once(
+def _once[T](
     compute: Callable[..., T], data: Data, recipe: Recipe, part: NamedLearner, eta: Any, *args: Any
 ) -> T:
     if part.learner.follows_eta:

@@ -53,9 +53,7 @@ class Cluster:
         self._is_used = is_used and not _is_in_task()
         self._data: Any = None
 
-    def search(
-        self, recipe: Recipe, blocks: Sequence[Sequence[Block]]
-    ) -> Generator[Found, None, None]:
+    def search(self, recipe: Recipe, blocks: Sequence[Sequence[Block]]) -> Generator[Found]:
         """Yield the result of each lineage's blocks, in order."""
         if not self._is_used:
             yield from (search_block(recipe, block) for own in blocks for block in own)

@@ -18,12 +18,12 @@ class Evidence:
     count: Array
 
     @classmethod
-    def none(cls, n_features: int) -> "Evidence":
+    def none(cls, n_features: int) -> Evidence:
         """Return the evidence of no candidates."""
         return cls(np.zeros(n_features), np.zeros(n_features, int))
 
     @classmethod
-    def total(cls, parts: Iterable["Evidence | None"]) -> "Evidence | None":
+    def total(cls, parts: Iterable[Evidence | None]) -> Evidence | None:
         """Return the sum of the parts that are there, or None."""
         known = [(part.advantage, part.count) for part in parts if part]
         return cls(*(reduce(np.add, each) for each in zip(*known, strict=True))) if known else None
@@ -42,7 +42,7 @@ class Evidence:
             np.add.at(self.advantage, features, (advantage / spread).repeat(sizes))
             np.add.at(self.count, features, 1)
 
-    def pooled(self, twin: Array) -> "Evidence":
+    def pooled(self, twin: Array) -> Evidence:
         """Return the evidence with that of identical columns credited to the first."""
         return Evidence(*(np.bincount(twin + 1, v, len(v) + 1)[1:] for v in vars(self).values()))
 

@@ -76,7 +76,7 @@ class Recipe:
 
     parameters: Mapping[str, Any]
     contenders: Sequence[Contender]
-    allocation: "Allocation"
+    allocation: Allocation
     criterion: Criterion
     distribution: Distribution
     n_estimators: int

@@ -94,7 +94,7 @@ class Workers:
             yield each
 
     @cached_property
-    def _cluster(self) -> "Cluster | None":
+    def _cluster(self) -> Cluster | None:
         backend, _ = get_active_backend()
         if type(backend).__name__ != "DaskDistributedBackend":
             return None
@@ -102,7 +102,7 @@ class Workers:
 
         return Cluster(backend.client, backend.submit_kwargs, is_used=self.n_jobs != 1)
 
-    def _results(self, blocks: Sequence[Sequence[Block]]) -> Generator[Found, None, None]:
+    def _results(self, blocks: Sequence[Sequence[Block]]) -> Generator[Found]:
         if self._cluster:
             yield from self._cluster.search(self.recipe, blocks)
             return

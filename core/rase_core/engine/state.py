@@ -23,13 +23,13 @@ class Winners:
         return len(self.learner)
 
     @classmethod
-    def join(cls, parts: Sequence["Winners"]) -> "Winners":
+    def join(cls, parts: Sequence[Winners]) -> Winners:
         """Put several lists of winners end to end."""
         subspaces = [subspace for part in parts for subspace in part.batch]
         batch = Batch.join(subspaces, np.concatenate([part.batch.setting for part in parts]))
         return cls(np.concatenate([part.learner for part in parts]), batch)
 
-    def take(self, positions: Array) -> "Winners":
+    def take(self, positions: Array) -> Winners:
         """Return the winners at ``positions``."""
         return Winners(self.learner[positions], self.batch.take(positions))
 

@@ -37,7 +37,7 @@ class Members:
     @classmethod
     def fit(
         cls, name: str, learner: Learner, data: Data, batch: Batch, positions: Array
-    ) -> "Members":
+    ) -> Members:
         """Fit the learner on each subspace. Without a column map they need prepared rows."""
         with blame("learner", name):
             models = learner.fit_batch(data.under(column_rule(learner)), data.expand(batch))

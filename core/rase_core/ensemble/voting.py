@@ -4,13 +4,11 @@ With two classes the threshold is a number alpha, and class 1 wins where its sha
 With more it is an offset for each class, and the largest share less its offset wins.
 """
 
-from typing import TypeAlias
-
 import numpy as np
 
 from rase_core.arrays import Array
 
-Threshold: TypeAlias = float | Array
+type Threshold = float | Array
 _MOST_SWEEPS = 10
 _STANDARD_ERRORS = 2.5  # more than for one test, since the best of many thresholds is tested
 

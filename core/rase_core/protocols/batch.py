@@ -49,7 +49,7 @@ class Batch:
         return self.features >= 0
 
     @classmethod
-    def of(cls, subspaces: Any, n_features: int, source: str = "subspaces") -> "Batch":
+    def of(cls, subspaces: Any, n_features: int, source: str = "subspaces") -> Batch:
         """Check and pack index lists, or a matrix padded with -1.
 
         Kernels check no bounds, so every index from outside comes through here.
@@ -75,16 +75,16 @@ class Batch:
         return cls(features.view(np.int32)[:, : sizes.max()], sizes, np.zeros_like(sizes))
 
     @classmethod
-    def join(cls, subspaces: Sequence[Array], setting: Iterable[int]) -> "Batch":
+    def join(cls, subspaces: Sequence[Array], setting: Iterable[int]) -> Batch:
         """Pack subspaces that have been checked already."""
         features = _pad(subspaces)
         return cls(features, (features >= 0).sum(axis=1), np.fromiter(setting, np.int32))
 
-    def take(self, positions: Array | slice) -> "Batch":
+    def take(self, positions: Array | slice) -> Batch:
         """Return the subspaces at ``positions``."""
         return Batch(self.features[positions], self.sizes[positions], self.setting[positions])
 
-    def compact(self) -> tuple[Array, "Batch"]:
+    def compact(self) -> tuple[Array, Batch]:
         """Return the columns in use, and the batch as positions among those."""
         position = np.zeros(self.features.max() + 2, np.int32)
         position[self.features] = 1
@@ -92,7 +92,7 @@ class Batch:
         position[used], position[-1] = np.arange(len(used)), -1
         return used, Batch(position[self.features], self.sizes, self.setting)
 
-    def with_settings(self, count: int) -> "Batch":
+    def with_settings(self, count: int) -> Batch:
         """Repeat each subspace once for each of ``count`` settings."""
         if count == 1:
             return self

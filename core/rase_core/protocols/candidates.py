@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cached_property
 from numbers import Integral
-from typing import Any, TypeAlias, get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,7 +23,7 @@ from rase_core.protocols.learner import (
 from rase_core.protocols.splits import Splits, make_splits, one_unit_out
 from rase_core.protocols.target import Method
 
-Criterion: TypeAlias = Callable[["Candidates"], ArrayLike]
+type Criterion = Callable[[Candidates], ArrayLike]
 
 
 class Folds:
@@ -204,8 +204,8 @@ class Candidates:
         return self._memo.get(shortcut, compute)
 
     def _known(self, method: Method) -> Method:
-        if method not in get_args(Method):
-            raise PluginError(f"method must be one of {get_args(Method)}; got {method!r}.")
+        if method not in (methods := get_args(Method.__value__)):
+            raise PluginError(f"method must be one of {methods}; got {method!r}.")
         if method not in self.data.target.methods:
             raise IncompatibleError(f"{self.data.target.task} has no class probabilities")
         return method

@@ -53,19 +53,19 @@ class ColumnMap(Storable):
         self.require_array("scores", *self.require_array("knots", n_bent, None).shape)
 
     @classmethod
-    def learn(cls, columns: Store, rule: str) -> "ColumnMap":
+    def learn(cls, columns: Store, rule: str) -> ColumnMap:
         """Learn the rule for all the feature-major training columns."""
         parts = [_learn(columns[at], rule) for at in slabs(*columns.shape)]
         fill, low, high, is_bent, knots, scores = map(np.concatenate, zip(*parts, strict=True))
         every, bent = np.arange(len(columns)), np.flatnonzero(is_bent)
         return cls(rule, every, fill, low, high, bent, knots, scores)
 
-    def only_clipping(self) -> "ColumnMap":
+    def only_clipping(self) -> ColumnMap:
         """Return the rule "clip", which is the first half of "normal"."""
         none = {name: getattr(self, name)[:0] for name in ("bent", "knots", "scores")}
         return replace(self, rule="clip", **none)
 
-    def take(self, positions: Array) -> "ColumnMap":
+    def take(self, positions: Array) -> ColumnMap:
         """Return the rule for the columns at some increasing positions in ``used``."""
         is_kept = np.isin(self.bent, positions, kind="table")
         bent = np.searchsorted(positions, self.bent[is_kept])

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from threading import RLock
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,8 +15,6 @@ from rase_core.protocols.column_rules import ColumnMap, moments
 from rase_core.protocols.layout import Layout
 from rase_core.protocols.store import SparseColumns, Store, block_of, slabs
 from rase_core.protocols.target import Target
-
-T = TypeVar("T")
 
 
 class Memo:
@@ -29,7 +27,7 @@ class Memo:
     def __reduce__(self) -> tuple[type, tuple[()]]:
         return Memo, ()
 
-    def get(self, key: Any, compute: Callable[[], T]) -> T:
+    def get[T](self, key: Any, compute: Callable[[], T]) -> T:
         """Return the value under ``key``, computing it the first time."""
         with self._lock:
             if key not in self._values:
@@ -45,7 +43,7 @@ class Table:
     index: Array
 
     @classmethod
-    def of(cls, X: ArrayLike) -> "Table":
+    def of(cls, X: ArrayLike) -> Table:
         """Wrap a matrix of shape (rows, features)."""
         columns = frozen(np.asarray(X).T, np.float64)
         return Table(columns, frozen(np.arange(columns.shape[1])))
@@ -86,7 +84,7 @@ class Table:
         at, index = (frozen(np.arange(count)) for count in block.shape)
         return frozen(block), index, at
 
-    def mapped(self, column_map: ColumnMap | None) -> "Table":
+    def mapped(self, column_map: ColumnMap | None) -> Table:
         """Return these rows as a learner with that map sees them."""
         columns = column_map.apply(self.columns, self.index) if column_map else None
         return self if columns is None else Table.of(columns.T)
@@ -156,7 +154,7 @@ class Data(Table):
     twin: Array
     given: tuple[Array, Array | None]
     feature_names: Array | None = None
-    validation: "Validation | None" = None
+    validation: Validation | None = None
     eta: Any = None
     covariates: Array = field(default_factory=lambda: np.zeros(0, int))
     levels: Mapping[int, Array] = field(default_factory=dict)
@@ -186,11 +184,11 @@ class Data(Table):
         """The number of groups, or without groups of rows."""
         return self.n_samples if self.groups is None else len(np.unique(self.groups))
 
-    def memo(self, function: Callable[..., T], *args: Any) -> T:
+    def memo[T](self, function: Callable[..., T], *args: Any) -> T:
         """Return ``function(self, *args)``, computed once for these rows."""
         return self._memo.get((function, *args), lambda: function(self, *args))
 
-    def store_memo(self, function: Callable[..., T], *args: Any) -> T:
+    def store_memo[T](self, function: Callable[..., T], *args: Any) -> T:
         """Return ``function(columns, *args)`` of the dense store, computed once for all subsets."""
         return self._store_memo.get((function, *args), lambda: function(self.columns[:], *args))
 
@@ -198,14 +196,14 @@ class Data(Table):
         """Return the same rows for a learner that follows eta."""
         return replace(self, eta=eta, _memo=Memo())
 
-    def narrowed(self, features: Array) -> "Data":
+    def narrowed(self, features: Array) -> Data:
         """Return a copy of these rows with only some features, and after them the covariates."""
         kept = np.append(features, self.covariates)
         levels = {at: self.levels[j] for at, j in enumerate(kept.tolist()) if j in self.levels}
         narrow = self.with_columns(self.take(kept).T)
         return replace(narrow, covariates=np.arange(len(features), len(kept)), levels=levels)
 
-    def with_columns(self, columns: Array, known: tuple[Array, Array] | None = None) -> "Data":
+    def with_columns(self, columns: Array, known: tuple[Array, Array] | None = None) -> Data:
         """Return the same rows with other, feature-major columns, whose moments may be known."""
         center, scale = map(frozen, known or moments(columns))
         return replace(
@@ -225,7 +223,7 @@ class Data(Table):
             _store_memo=Memo(),
         )
 
-    def under(self, rule: str) -> "Data":
+    def under(self, rule: str) -> Data:
         """Return the same rows with the columns prepared by a rule, such as "filled"."""
         if rule not in self.prepared:
             self.prepared[rule] = self._prepare(rule)

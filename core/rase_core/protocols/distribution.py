@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +12,8 @@ from rase_core.errors import PluginError, blame, name_of
 from rase_core.protocols.batch import Batch
 from rase_core.protocols.data import Data, Memo
 
-T = TypeVar("T")
-Distribution: TypeAlias = Callable[[np.random.Generator, int, "Context"], Any]
-LearnerSampler: TypeAlias = Callable[[Array, Array | None], ArrayLike]
+type Distribution = Callable[[np.random.Generator, int, Context], Any]
+type LearnerSampler = Callable[[Array, Array | None], ArrayLike]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +42,7 @@ class Context:
     winners: Batch | None = None
     _memo: Memo = field(default_factory=Memo, repr=False)
 
-    def memo(self, function: Callable[["Context"], T]) -> T:
+    def memo[T](self, function: Callable[[Context], T]) -> T:
         """Return ``function(self)``, computed once for this learner and round."""
         return self._memo.get(function, lambda: function(self))
 

@@ -49,7 +49,7 @@ class Layout(Storable):
         self.require_array("slopes", count, n_covariates)
 
     @classmethod
-    def learn(cls, columns: Store, n_levels: Mapping[int, int], covariates: Array) -> "Layout":
+    def learn(cls, columns: Store, n_levels: Mapping[int, int], covariates: Array) -> Layout:
         """Learn from feature-major training columns, in which levels are coded from 0."""
         n_features = len(columns)
         extra = [(j, code) for j, count in n_levels.items() for code in range(2, count)]
@@ -99,7 +99,7 @@ class Layout(Storable):
         (fill, low, high), given = self.limits[:, :, None], encoded[self.covariates]
         return np.where(np.isnan(given), fill, given).clip(low, high) * self.units[:, None]
 
-    def _adjusting(self, encoded: Array, at: Array) -> "Layout":
+    def _adjusting(self, encoded: Array, at: Array) -> Layout:
         rule = ColumnMap.learn(encoded, "clip")
         limits = np.array([rule.fill[at], rule.low[at], rule.high[at]])
         layout = replace(self, covariates=at, limits=limits, units=np.ones(len(at)))

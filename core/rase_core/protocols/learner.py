@@ -144,7 +144,7 @@ class Learner(BaseEstimator):
         """Return D for ``max_features="auto"``, given the papers'."""
         return published
 
-    def for_published_screening(self) -> "Learner":
+    def for_published_screening(self) -> Learner:
         """Return the learner that `RaSEScreener.as_published` runs for this one."""
         return self
 

@@ -26,7 +26,7 @@ class Splits:
         return ((np.flatnonzero(~test), np.flatnonzero(test)) for test in masks)
 
     @classmethod
-    def by(cls, labels: Array) -> "Splits":
+    def by(cls, labels: Array) -> Splits:
         """Hold out the rows of each label in turn."""
         fold = np.unique(labels, return_inverse=True)[1]
         if not fold.any():

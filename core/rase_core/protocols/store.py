@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -24,7 +24,7 @@ class SparseColumns:
     background: Array
 
     @classmethod
-    def of(cls, pattern: csr_array, slab_at: Callable[[slice], Array]) -> "SparseColumns":
+    def of(cls, pattern: csr_array, slab_at: Callable[[slice], Array]) -> SparseColumns:
         """Pack dense slabs, in which a column has one value outside the cells of ``pattern``."""
         values, background = [], []
         for at in slabs(*pattern.shape):
@@ -57,7 +57,7 @@ class SparseColumns:
         return dense
 
 
-Store: TypeAlias = Array | SparseColumns
+type Store = Array | SparseColumns
 
 
 def slabs(n_columns: int, n_rows: int) -> list[slice]:

@@ -1,7 +1,7 @@
 """What the outcome is. The engine asks a `Target`, and so has no branch for any kind of outcome."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from rase_core.protocols.storable import Storable
 if TYPE_CHECKING:
     from rase_core.protocols.candidates import Candidates
 
-Method: TypeAlias = Literal["predict", "predict_proba", "predict_log_proba"]
+type Method = Literal["predict", "predict_proba", "predict_log_proba"]
 
 
 class Predictions(NamedTuple):
@@ -25,7 +25,7 @@ class Predictions(NamedTuple):
     weights: Array
 
     @classmethod
-    def pool(cls, parts: list["Predictions"]) -> "Predictions":
+    def pool(cls, parts: list[Predictions]) -> Predictions:
         """Put several sets of rows end to end."""
         return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
@@ -111,7 +111,8 @@ class Target(Storable):
         """Return what each member adds to the average. ``ask(method)`` gets their predictions."""
         return ask("predict")
 
-    def deviance(self, candidates: "Candidates") -> Array:
+    # Candidates imports this module. Without the quotes, inspect.signature would fail here.
+    def deviance(self, candidates: "Candidates") -> Array:  # noqa: UP037
         """Return -2 log likelihood from the candidates' predictions."""
         raise IncompatibleError(f"it has no deviance for {self.task} (Learner.deviance)")
 

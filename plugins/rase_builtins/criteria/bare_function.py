@@ -1,12 +1,12 @@
 """A function ``(y_true, y_pred)`` as a loss: what it takes, and which way it points."""
 
+from annotationlib import Format
 from collections.abc import Callable
 from functools import partial
 from inspect import signature
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 
 from rase_builtins.criteria.scorers import decision_values
 from rase_core.arrays import Array
@@ -33,14 +33,12 @@ class BareFunction:
     def __init__(self, function: Callable[..., Any], labels: Array | None) -> None:
         self._function, self._labels = function, labels
         self._sign = 0
-        names = list(signature(function).parameters)
+        # Its annotations may name classes that only a type checker imports.
+        names = list(signature(function, annotation_format=Format.FORWARDREF).parameters)
         self.takes_weights = "sample_weight" in names
         self.method: Method = "predict"
         if labels is not None:
             self.method = _METHODS.get("".join(names[1:2]), "predict")
-            # Older releases of scikit-learn call these probabilities y_pred.
-            if getattr(function, "func", function) in (metrics.log_loss, metrics.d2_log_loss_score):
-                self.method = "predict_proba"
             self._shown = labels if _names_labels(function, labels) else np.arange(len(labels))
 
     def __call__(self, y: Array, predictions: Array, **options: Any) -> float:

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
 from rase_builtins.kernels.disk_cache import KernelCache
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # parallel=True is unsafe under fork and under threads, so joblib supplies the parallelism.
 # These two fast-math flags let loops vectorise, and keep inf and NaN.
@@ -23,7 +21,7 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Compile on first use a function that Python calls, and keep the result on disk."""
     dispatcher = numba.njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # numba found no folder that it may write to
@@ -31,6 +29,6 @@ def kernel(function: F) -> F:
     return dispatcher
 
 
-def subroutine(function: F) -> F:
+def subroutine[F: Callable[..., Any]](function: F) -> F:
     """Compile a function that only kernels call."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)

@@ -35,7 +35,7 @@ class Cells(NamedTuple):
     bounds: Array
 
     @classmethod
-    def of(cls, data: Data, fold: Array | None = None) -> "Cells":
+    def of(cls, data: Data, fold: Array | None = None) -> Cells:
         """Sort the rows of ``data``; without folds, by class alone."""
         n_classes = max(data.n_classes, 1)
         fold = np.zeros(data.n_samples, int) if fold is None else fold
@@ -54,7 +54,7 @@ class Sample(NamedTuple):
     response: Array
 
     @classmethod
-    def of(cls, data: Data, batch: Batch) -> "Sample":
+    def of(cls, data: Data, batch: Batch) -> Sample:
         """Return the rows, for the features of a batch."""
         return cls(Rows.of(data, batch), data.weights, data.memo(Cells.of), data.memo(_response))
 
@@ -76,7 +76,7 @@ class Moments(NamedTuple):
     second: Array
 
     @classmethod
-    def empty(cls, n_classes: int, n_matrices: int, width: int) -> "Moments":
+    def empty(cls, n_classes: int, n_matrices: int, width: int) -> Moments:
         """Allocate for one tile."""
         return cls(
             np.zeros(n_classes),
@@ -93,7 +93,7 @@ class Gram(NamedTuple):
     second: Array
 
     @classmethod
-    def of(cls, data: Data, n_matrices: int) -> "Gram":
+    def of(cls, data: Data, n_matrices: int) -> Gram:
         """Use through ``data.memo``."""
         n_classes, width = max(data.n_classes, 1), data.n_features + (not data.n_classes) + 1
         # A sample of the rows serves too few candidates to repay the p x p products.
@@ -126,7 +126,7 @@ class StoredMoments(NamedTuple):
     first: Array
     second: Array
 
-    def frozen(self) -> "StoredMoments":
+    def frozen(self) -> StoredMoments:
         """Return the read-only variant."""
         return StoredMoments(*map(frozen, self))
 

@@ -40,7 +40,7 @@ class References(NamedTuple):
     padding: Array
 
     @classmethod
-    def of(cls, y: Array, n_classes: int, weights: Array, step: int) -> "References":
+    def of(cls, y: Array, n_classes: int, weights: Array, step: int) -> References:
         """Pad each class to a multiple of ``step``."""
         classes = y if n_classes else np.zeros(len(y), int)
         counts = np.bincount(classes, minlength=n_classes)

@@ -6,7 +6,7 @@ whatever the processor has. Scalars mix freely with it: ``2.0 * load(a, (i, 0)) 
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -14,7 +14,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, models, overload, register_model
 
-Lanes: TypeAlias = Any
+type Lanes = Any
 _FLAGS = "contract", "nsz"  # so that adding a masked value is one instruction where there is one
 DOUBLES = 8
 # One register. Sorting keeps some twenty vectors alive, and wider ones would not fit.

@@ -52,12 +52,12 @@ class Rows(NamedTuple):
     place: Array
 
     @classmethod
-    def of(cls, data: Data, batch: Batch) -> "Rows":
+    def of(cls, data: Data, batch: Batch) -> Rows:
         """Return the training rows, for the features of a batch."""
         return cls.scaled(data, batch, data.center, data.scale)
 
     @classmethod
-    def scaled(cls, table: Table, batch: Batch, center: Array, scale: Array) -> "Rows":
+    def scaled(cls, table: Table, batch: Batch, center: Array, scale: Array) -> Rows:
         """Return any rows, for the features of a batch."""
         center, scale = frozen(center), frozen(scale)
         if isinstance(table.columns, np.ndarray):
@@ -66,7 +66,7 @@ class Rows(NamedTuple):
         columns, index, place[used] = table.dense(used)
         return cls(columns, index, center, scale, place)
 
-    def take(self, positions: Array | slice) -> "Rows":
+    def take(self, positions: Array | slice) -> Rows:
         """Return the rows at some positions."""
         return self._replace(index=frozen(self.index[positions]))
 
@@ -105,7 +105,7 @@ class Tiles(NamedTuple):
     members: Array
 
     @classmethod
-    def of(cls, batch: Batch) -> "Tiles":
+    def of(cls, batch: Batch) -> Tiles:
         """Sort by size, and fill the last tile by repeating its last candidate."""
         order = np.argsort(batch.sizes.astype(np.uint16), kind="stable")
         members = np.concatenate([order, order[-1:].repeat(-len(order) % LANES)])
@@ -138,7 +138,7 @@ class Output(NamedTuple):
     values: Array
 
     @classmethod
-    def empty(cls, method: Method, count: int, n_classes: int, n_rows: int) -> "Output":
+    def empty(cls, method: Method, count: int, n_classes: int, n_rows: int) -> Output:
         """Allocate what ``method`` needs. A numeric response is one column of ``values``."""
         has_labels = method == "predict" and n_classes > 0
         labels = np.empty((count * has_labels, n_rows), np.int32)

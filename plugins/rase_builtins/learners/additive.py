@@ -113,7 +113,7 @@ class _Expanded(Data):
     """The rows of some data, with the splines of one batch's columns as their features."""
 
     @classmethod
-    def like(cls, data: Data, table: Table) -> "_Expanded":
+    def like(cls, data: Data, table: Table) -> _Expanded:
         standard = np.zeros(table.n_features), np.ones(table.n_features)
         own = data.with_columns(table.X.T, standard)
         return cls(**{field.name: getattr(own, field.name) for field in fields(Data)})

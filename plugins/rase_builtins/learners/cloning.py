@@ -96,7 +96,7 @@ class _Recoded:
         self._estimator = estimator
         self.classes_, self._codes = np.unique(y, return_inverse=True)
 
-    def fit(self, X: Array, options: dict[str, Any]) -> "_Recoded":
+    def fit(self, X: Array, options: dict[str, Any]) -> _Recoded:
         self._estimator.fit(X, self._codes, **options)
         for method in ("predict_proba", "decision_function"):
             if hasattr(self._estimator, method):

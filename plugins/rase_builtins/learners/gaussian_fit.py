@@ -29,7 +29,7 @@ class Fit(NamedTuple):
     work: Array
 
     @classmethod
-    def empty(cls, n_classes: int, n_matrices: int, width: int) -> "Fit":
+    def empty(cls, n_classes: int, n_matrices: int, width: int) -> Fit:
         """Allocate for one tile."""
         n_factors = n_matrices + (n_matrices > 1)
         return cls(

@@ -137,7 +137,7 @@ class KNN(Learner):
         """
         return min(published, 8) if is_screening else min(2 * published, 24)
 
-    def for_published_screening(self) -> "KNN":
+    def for_published_screening(self) -> KNN:
         """Return the screening paper's k = 5 on scaled columns, unless a parameter was set."""
         is_untouched = repr(self) == repr(type(self)())
         return type(self)(k=5, scale=True) if is_untouched else self
@@ -198,7 +198,7 @@ class _Neighbours:
     response_scale: float
 
     @classmethod
-    def of(cls, y: Array, n_classes: int, weights: Array) -> "_Neighbours":
+    def of(cls, y: Array, n_classes: int, weights: Array) -> _Neighbours:
         references = References.of(y, n_classes, weights, RUN if n_classes == 2 else 4)
         votes = references.weights
         if n_classes:

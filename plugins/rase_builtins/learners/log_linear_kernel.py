@@ -66,7 +66,7 @@ class Scratch(NamedTuple):
     zeros: Array
 
     @classmethod
-    def empty(cls, n_rows: int, width: int) -> "Scratch":
+    def empty(cls, n_rows: int, width: int) -> Scratch:
         """Allocate for one tile."""
         return cls(
             row_scratch(n_rows, width),

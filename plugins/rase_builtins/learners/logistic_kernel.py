@@ -73,7 +73,7 @@ class Scratch(NamedTuple):
     high: Array
 
     @classmethod
-    def empty(cls, n_rows: int, n_classes: int, width: int) -> "Scratch":
+    def empty(cls, n_rows: int, n_classes: int, width: int) -> Scratch:
         """Allocate for one tile."""
         count = (n_classes - 1) * width
         return cls(

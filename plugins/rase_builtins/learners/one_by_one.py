@@ -140,6 +140,6 @@ class EstimatorLearner(Learner):
         for subspace in local:
             try:
                 models.estimators.append(fit(X[:, subspace]))
-            except (np.linalg.LinAlgError, FloatingPointError):
+            except np.linalg.LinAlgError, FloatingPointError:
                 models.estimators.append(None)
         return models

@@ -35,7 +35,7 @@ class Splines(Storable):
         self.require_array("mix", n_columns, n_knots - 1, n_knots)
 
     @classmethod
-    def learn(cls, columns: Array, n_basis: int) -> "Splines":
+    def learn(cls, columns: Array, n_basis: int) -> Splines:
         """Give each of the feature-major columns at most ``n_basis`` functions."""
         knots = np.empty((len(columns), n_basis + 1))
         mix = np.tile(np.eye(n_basis + 1)[1:], (len(columns), 1, 1))
@@ -56,7 +56,7 @@ class Splines(Storable):
         """Return the number of functions that each column has."""
         return self.mix.any(axis=2).sum(axis=1)
 
-    def take(self, positions: Array) -> "Splines":
+    def take(self, positions: Array) -> Splines:
         """Return the splines of some columns."""
         return Splines(self.knots[positions], self.mix[positions])
 

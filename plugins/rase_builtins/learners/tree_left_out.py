@@ -54,7 +54,7 @@ class Scratch(NamedTuple):
     below: Array  # the cost of the children, or infinity for a leaf
 
     @classmethod
-    def empty(cls, n_outputs: int, n_rows: int, width: int, limits: Limits) -> "Scratch":
+    def empty(cls, n_outputs: int, n_rows: int, width: int, limits: Limits) -> Scratch:
         """Allocate for one subspace."""
         depths = min(limits.max_depth, n_rows // limits.min_leaf) + 1
         return cls(

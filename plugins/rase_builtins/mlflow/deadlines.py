@@ -5,9 +5,8 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextvars import copy_context
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
 # By URI and process, the call that a store has left unanswered.
 _unanswered: dict[tuple[str, int], Future[Any]] = {}
 
@@ -18,11 +17,11 @@ class Deadlines:
     def __init__(self, uri: str) -> None:
         self._key = uri, os.getpid()
 
-    def call(self, seconds: float, function: Callable[[], T]) -> T:
+    def call[T](self, seconds: float, function: Callable[[], T]) -> T:
         """Return what the function does, or raise TimeoutError."""
         return self.result(seconds, in_background(function))
 
-    def result(self, seconds: float, future: Future[T]) -> T:
+    def result[T](self, seconds: float, future: Future[T]) -> T:
         """Return the result of a call that has been started, or raise TimeoutError."""
         if not wait([future], seconds).done:
             _unanswered[self._key] = future
@@ -45,7 +44,7 @@ class Deadlines:
         _unanswered.pop(self._key, None)
 
 
-def in_background(function: Callable[[], T]) -> Future[T]:
+def in_background[T](function: Callable[[], T]) -> Future[T]:
     """Call in a daemon thread. An executor's thread, if it hung, would keep Python from exiting."""
     future: Future[T] = Future()
 

@@ -23,7 +23,7 @@ def file_of(uri: str) -> Path | None:
 
 
 def with_file(uri: str, file: Path) -> str:
-    """Return a SQLite URI for another file, quoted as this version of SQLAlchemy expects."""
+    """Return a SQLite URI for another file, quoted as SQLAlchemy expects."""
     return make_url(uri).set(database=str(file)).render_as_string(hide_password=False)
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from rase_builtins.mlflow import embedded_store, internals
 from rase_builtins.mlflow.database import database_at
 from rase_builtins.mlflow.deadlines import Deadlines, in_background
 
-T = TypeVar("T")
 PROBE_SECONDS = 4.0
 REQUEST_SECONDS = 5.0
 SLOWEST_BYTES_PER_SECOND = 100_000
@@ -58,7 +57,7 @@ class Store:
         """Call a method of MLflow's store object, or raise within seconds."""
         return self.call(lambda backend: getattr(backend, method)(*arguments))
 
-    def call(self, one_request: Callable[[Any], T]) -> T:
+    def call[T](self, one_request: Callable[[Any], T]) -> T:
         """Return ``one_request(MLflow's store object)``, or raise within seconds."""
         return self.deadlines.call(REQUEST_SECONDS, partial(one_request, self._backend))
 
@@ -99,6 +98,6 @@ class Store:
             internals.ping(self.uri)
 
 
-def chunks(items: Sequence[T], size: int) -> list[Sequence[T]]:
+def chunks[T](items: Sequence[T], size: int) -> list[Sequence[T]]:
     """Cut the items into pieces of at most this size."""
     return [items[start : start + size] for start in range(0, len(items), size)]

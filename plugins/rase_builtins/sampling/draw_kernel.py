@@ -20,7 +20,7 @@ class Alias(NamedTuple):
     other: Array
 
     @classmethod
-    def of(cls, weights: Array) -> "Alias":
+    def of(cls, weights: Array) -> Alias:
         """Build the table for positive weights in decreasing order."""
         keep, other = weights * (len(weights) / (weights.sum() or 1)), np.arange(len(weights))
         _pair_up(keep, other, max(int(np.count_nonzero(keep >= 1)), 1))
@@ -36,7 +36,7 @@ class Urn(NamedTuple):
     tail_weight: float
 
     @classmethod
-    def of(cls, weights: Array, most_drawn: int) -> "Urn":
+    def of(cls, weights: Array, most_drawn: int) -> Urn:
         """Make the head so long that a draw from the tail is seldom a repeat."""
         weights = weights / weights.sum()
         tail = weights[2 * most_drawn :]

@@ -34,12 +34,12 @@ class Old(NamedTuple):
     subclass: Any = None
 
     @classmethod
-    def named(cls, name: str) -> "Old":
+    def named(cls, name: str) -> Old:
         """Take a name of the format, or the dotted path that skops wrote."""
         return cls(_MODELS.get(name, name.rpartition(".")[2]))
 
     @classmethod
-    def of_class(cls, code: Any) -> "Old":
+    def of_class(cls, code: Any) -> Old:
         """Take code that the user has trusted."""
         is_derived = isinstance(code, type) and issubclass(code, ObservedEstimator | Storable)
         return cls(code.__name__, code if is_derived else None)

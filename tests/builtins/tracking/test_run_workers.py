@@ -69,8 +69,9 @@ def test_the_off_switch_and_an_old_pickle_in_a_worker(workers_folder, store, mon
     assert runs_in(store) == []
 
 
-def test_a_pool_that_was_started_earlier_gets_the_destination(other_store):
-    with multiprocessing.get_context("fork").Pool(1) as pool:
+@pytest.mark.parametrize("start", ["fork", "forkserver"])
+def test_a_pool_that_was_started_earlier_gets_the_destination(start, other_store):
+    with multiprocessing.get_context(start).Pool(1) as pool:
         mlflow.set_tracking_uri(other_store)
         with mlflow.start_run() as parent:
             model = pool.apply(small().fit, (X, y))

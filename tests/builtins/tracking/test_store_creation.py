@@ -6,7 +6,6 @@ import signal
 import sqlite3
 import tempfile
 from contextlib import closing
-from importlib.metadata import version
 from pathlib import Path
 
 import mlflow
@@ -28,9 +27,7 @@ def schema_of(path):
 
 
 def test_the_default_store_is_the_one_that_mlflow_makes_and_finds(tmp_path, monkeypatch):
-    # MLflow quotes its default URI, which SQLAlchemy 2.0 does not undo.
-    is_old = version("sqlalchemy").startswith("2.0.")
-    folder = tmp_path / ("plain" if is_old else "50% d'été?%20#")
+    folder = tmp_path / "50% d'été?%20#"
     folder.mkdir()
     monkeypatch.chdir(folder)
     model = small().fit(X, y)
