@@ -6,8 +6,7 @@ BUILD := build
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode
 export MLFLOW_DISABLE_TELEMETRY := true
 # These need scikit-survival or h5py, which have no builds for the newest Python.
-ORACLE_TESTS := tests/test_documentation.py tests/api/test_frames.py tests/api/test_survival.py \
-	tests/builtins/test_log_linear.py
+ORACLE_TESTS := test_frames.py test_survival.py test_log_linear.py test_processors.py
 
 .PHONY: quickstart docs test test-newest lint install lock
 
@@ -30,7 +29,7 @@ test: install
 test-newest: .venv/product
 	$(BIN)/uv venv --quiet --allow-existing --python $(NEWEST_PYTHON) $(NEWEST)
 	$(INSTALL) --python $(NEWEST) --upgrade --group test --editable ".[dask]"
-	$(NEWEST)/bin/pytest -n 2 --dist worksteal $(or $(TESTS),$(ORACLE_TESTS:%=--ignore %))
+	$(NEWEST)/bin/pytest -n 2 --dist worksteal $(or $(TESTS),$(ORACLE_TESTS:%=--ignore-glob '*/%'))
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,6 +1,7 @@
 """What must hold of a loaded object before a kernel, which checks no bounds, reads it."""
 
 import gc
+from collections.abc import Iterator
 from functools import singledispatch
 from types import FunctionType, ModuleType
 from typing import Any
@@ -78,18 +79,24 @@ def _check_state(state: State, n_features: int) -> None:
         _require(is_sound, "the feature weights are not a share for each feature")
 
 
-def check_sklearn_trees(value: Any) -> None:
-    """Check every decision tree that an object holds, at any depth."""
+def objects_in(value: Any) -> Iterator[Any]:
+    """Yield a value and all that it holds, at any depth."""
     seen, waiting = set(), [value]
     while waiting:
         item = waiting.pop()
         if id(item) in seen or isinstance(item, type | FunctionType | ModuleType):
             continue
         seen.add(id(item))
-        if isinstance(item, BaseDecisionTree) and hasattr(item, "tree_"):
-            _check_sklearn_tree(item)
+        yield item
         is_of_objects = isinstance(item, np.ndarray) and item.dtype == object
         waiting += list(np.asarray(item).flat) if is_of_objects else gc.get_referents(item)
+
+
+def check_sklearn_trees(value: Any) -> None:
+    """Check every decision tree that an object holds."""
+    for item in objects_in(value):
+        if isinstance(item, BaseDecisionTree) and hasattr(item, "tree_"):
+            _check_sklearn_tree(item)
 
 
 def _check_sklearn_tree(estimator: BaseDecisionTree) -> None:

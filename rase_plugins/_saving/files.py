@@ -10,12 +10,13 @@ from typing import Any
 from uuid import uuid4
 from zipfile import ZIP_DEFLATED
 
+import sklearn
 import skops.io
 from sklearn.base import BaseEstimator
 
 from rase_core.errors import PluginError
 from rase_plugins._plugins.registration import bundled_origin
-from rase_plugins._saving import foreign
+from rase_plugins._saving import foreign, sklearn_versions
 from rase_plugins._saving.decoder import Decoder
 from rase_plugins._saving.encoder import Encoder
 from rase_plugins._saving.format_1.reader import read_format_1
@@ -134,20 +135,33 @@ def read(path: str | os.PathLike[str], trusted: Iterable[Any] = ()) -> Any:
         )
     with _blaming_the_file(path):
         tree, arrays, archive = (contents[key] for key in ("model", "arrays", "foreign"))
+        theirs = sklearn_versions.sklearn_version_of(tree, archive)
+    with _blaming_the_file(path, theirs):
+        archive = sklearn_versions.with_current_trees(archive, theirs)
         try:
             if version == 1:
-                return read_format_1(json.loads(tree), arrays, archive, trust)
-            return Decoder(arrays, archive, trust).decode(json.loads(tree))
+                value = read_format_1(json.loads(tree), arrays, archive, trust)
+            else:
+                value = Decoder(arrays, archive, trust).decode(json.loads(tree))
         except UntrustedError:
             named = [*foreign.names_in(archive), *contents.get("subclasses", ())]
             raise trust.refusal(named) from None
+        sklearn_versions.bring_up_to_date(value, theirs)
+        return value
 
 
 @contextmanager
-def _blaming_the_file(path: str | os.PathLike[str]) -> Iterator[None]:
+def _blaming_the_file(
+    path: str | os.PathLike[str], sklearn_version: str = sklearn.__version__
+) -> Iterator[None]:
     try:
         yield
     except PluginError, Warning:
         raise
     except Exception as error:
+        if sklearn_version != sklearn.__version__:
+            raise ValueError(
+                f"{path} was written with scikit-learn {sklearn_version}, and could not be read "
+                f"with {sklearn.__version__}: {error}. Unless it is damaged, that version reads it."
+            ) from error
         raise ValueError(f"{path} is damaged, or was not written by save: {error}.") from error

@@ -49,8 +49,8 @@ def _distribution_of(name: str, args: list[Any], keywords: dict[str, Any]) -> An
 
 def _requests_in(request: Any) -> list[Any]:
     owner = request.owner if isinstance(request.owner, str) else type(request.owner).__name__
-    methods = {name: one.requests for name, one in vars(request).items() if name != "owner"}
-    return [owner, methods]
+    methods = {name: one for name, one in vars(request).items() if hasattr(one, "requests")}
+    return [owner, {name: one.requests for name, one in methods.items()}]
 
 
 def _request_of(owner: str, methods: dict[str, dict[str, Any]]) -> Any:

@@ -20,10 +20,12 @@ from rase_plugins._estimators.resuming import Checkpoint
 from rase_plugins._plugins.registration import list_plugins
 from rase_plugins._recipes.known_code import OUR_PACKAGES, known_code, package_of
 from rase_plugins._saving.checks import check
+from rase_plugins._saving.sklearn_versions import CalibratedScores
 from rase_plugins._saving.trust import Trust, path_of
 
 RECORDS: dict[str, type] = {
     "Batch": Batch,
+    "CalibratedScores": CalibratedScores,
     "Checkpoint": Checkpoint,
     "Ensemble": Ensemble,
     "Evidence": Evidence,

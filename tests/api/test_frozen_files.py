@@ -8,6 +8,7 @@ import freeze
 import lab_plugins
 import numpy as np
 import pytest
+import skops.io
 
 import rase_plugins as rase
 
@@ -117,6 +118,34 @@ def test_every_kernel_predicts_as_it_did():
         np.testing.assert_allclose(
             getattr(model, method)(rows), expected[name], 1e-5, 1e-6, err_msg=name
         )
+
+
+def test_scikit_learns_trees_and_calibrators_predict_as_they_did(tmp_path):
+    """The file holds the state of scikit-learn 1.9, so `make test-newest` has it migrated."""
+    union, expected = opened("sklearn_parts"), dict(np.load(FOLDER / "sklearn_parts.npz"))
+    rase.save(union, tmp_path / "again")
+    for models in map(
+        dict, (union.transformer_list, rase.load(tmp_path / "again").transformer_list)
+    ):
+        assert models.keys() == expected.keys()
+        for name, model in models.items():
+            found = model.predict_proba(freeze.X_NEW)
+            np.testing.assert_allclose(found, expected[name], 1e-6, 1e-9, err_msg=name)
+    assert len(models["sigmoid, 2 classes"].calibrated_classifiers_[0].estimator.eta_) == 6
+    for name in ("extra trees, 3 classes", "sigmoid, 3 classes"):
+        assert models[name].fit(freeze.X, freeze.LABELS).predict_proba(freeze.X_NEW).shape == (8, 2)
+
+
+def test_what_a_later_scikit_learn_wrote_is_not_misread_or_called_damaged(tmp_path, monkeypatch):
+    calibrated, y = CASES["calibrated"]
+    monkeypatch.setattr("sklearn.base.__version__", "1.10.0")
+    rase.save(calibrated.fit(freeze.X, y), path := tmp_path / "model")
+    monkeypatch.setattr("sklearn.__version__", "1.9.1")
+    with pytest.raises(rase.PluginError, match=r"calibrated with scikit-learn 1\.10\.0"):
+        rase.load(path)
+    skops.io.dump(skops.io.load(path) | {"arrays": b""}, path)
+    with pytest.raises(ValueError, match=r"written with scikit-learn 1\.10\.0"):
+        rase.load(path)
 
 
 def test_an_unfitted_estimator_keeps_its_tracker():

@@ -1,9 +1,7 @@
 """Reads format 1, which lists the attributes of every object, private ones included."""
 
-import io
 import json
 from typing import Any
-from zipfile import ZipFile
 
 import numpy as np
 
@@ -13,6 +11,7 @@ from rase_plugins._saving.checks import check_sklearn_trees
 from rase_plugins._saving.decoder import Arrays
 from rase_plugins._saving.format_1.upgrade import Old, upgraded
 from rase_plugins._saving.guests import booster_of
+from rase_plugins._saving.skops_archive import SkopsArchive
 from rase_plugins._saving.trust import Trust, is_ours
 
 
@@ -92,14 +91,10 @@ def _foreign_objects(archive: bytes, trust: Trust) -> list[Any]:
             kinds.append((node["__loader__"], name))
         return hole
 
-    rewritten = io.BytesIO()
-    with ZipFile(io.BytesIO(archive)) as source, ZipFile(rewritten, "w") as target:
-        schema = json.loads(source.read("schema.json"), object_hook=with_hole)
-        schema["content"] = [_list(list(parts.values())), _list(schema["content"])]
-        target.writestr("schema.json", json.dumps(schema))
-        for name in set(source.namelist()) - {"schema.json"}:
-            target.writestr(name, source.read(name))
-    contents, objects = foreign.loads(rewritten.getvalue(), trust)
+    source = SkopsArchive(archive)
+    schema = json.loads(source.schema, object_hook=with_hole)
+    schema["content"] = [_list(list(parts.values())), _list(schema["content"])]
+    contents, objects = foreign.loads(source.with_schema(schema), trust)
 
     done: list[tuple[slice, Any]] = []  # inner parts come first
     for (loader, name), (hole, *inner) in zip(kinds, contents, strict=True):
