@@ -71,13 +71,12 @@ def with_current_trees(archive: bytes, version: str) -> bytes:
     if _has_changed(version) or not _has_changed(sklearn.__version__):
         return archive
     contents = SkopsArchive(archive)
-    files = dict(contents.files)  # as they were, since skops repeats a node that is shared
 
     def widen(node: dict[str, Any]) -> dict[str, Any]:
         if node.get("__loader__") == "TreeNode":
             arguments = node["__reduce__"]["args"]["content"]
             name = node["content"]["content"]["nodes"]["file"]
-            contents.put(name, _with_kinds(np.load(io.BytesIO(files[name]))))
+            contents.put(name, _with_kinds(np.load(io.BytesIO(contents.files[name]))))
             n_categories = np.full(int(arguments[0]["content"]), -1, np.intp)
             arguments.append(contents.put(f"categories_{name}", n_categories))
         return node

@@ -2,6 +2,7 @@
 
 import io
 import json
+from functools import cached_property
 from typing import Any
 from zipfile import ZipFile
 
@@ -16,9 +17,13 @@ class SkopsArchive:
     """The JSON text that describes the objects, and the files to which it refers."""
 
     def __init__(self, data: bytes) -> None:
-        with ZipFile(io.BytesIO(data)) as archive:
-            self.files = {name: archive.read(name) for name in archive.namelist()}
-        self.schema = self.files.pop(_SCHEMA)
+        self._zip = ZipFile(io.BytesIO(data))
+        self.schema = self._zip.read(_SCHEMA)
+
+    @cached_property
+    def files(self) -> dict[str, bytes]:
+        """The other files by name, which only an edit needs."""
+        return {name: self._zip.read(name) for name in self._zip.namelist() if name != _SCHEMA}
 
     def put(self, name: str, array: Array) -> dict[str, Any]:
         """Store an array under a name, and return the node that refers to it."""
